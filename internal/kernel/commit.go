@@ -1,0 +1,204 @@
+package kernel
+
+import (
+	"context"
+	"time"
+
+	"github.com/baton-go/baton/internal/core"
+	"github.com/baton-go/baton/store"
+)
+
+const (
+	// A commit is closed once it has this many bytes; the rest of the queue goes in the next.
+	commitBytes = 8 << 20
+	// storeTimeout ends a call that the store neither answers nor fails.
+	storeTimeout = 30 * time.Second
+)
+
+// A write is one item of the commit queue: a command's answer, or a subscription's records.
+type write struct {
+	partition *Partition
+	records   []store.Record
+	done      func(error) // if it is not a command's
+
+	lane    *lane
+	command *core.Command
+	entry   *store.Entry // the new outcome, or
+	earlier *store.Entry // the outcome that the request already had, or
+	refusal *core.Error  // an answer that is not recorded,
+	version uint64       // and the version that it was given at
+}
+
+func (k *Kernel) enqueue(w write) {
+	k.mu.Lock()
+	if k.closed {
+		k.mu.Unlock()
+		k.abandon(&w, store.ErrClosed)
+		return
+	}
+	k.queue = append(k.queue, w)
+	first := len(k.queue) == 1
+	k.mu.Unlock()
+	if first {
+		k.nudge()
+	}
+}
+
+func (k *Kernel) nudge() {
+	select {
+	case k.wake <- struct{}{}:
+	default:
+	}
+}
+
+// commitLoop never waits to fill a commit: what queues during one sync makes the next.
+func (k *Kernel) commitLoop() {
+	defer close(k.done)
+	var (
+		writes []write
+		c      commit
+	)
+	for closed := false; !closed; {
+		<-k.wake
+		k.mu.Lock()
+		writes, k.queue, closed = k.queue, writes[:0], k.closed
+		k.mu.Unlock()
+
+		for rest := writes; len(rest) > 0; {
+			n := c.build(rest)
+			k.commit(&c, rest[:n])
+			rest = rest[n:]
+		}
+		clear(writes)
+	}
+}
+
+// A commit is the batches of one store commit. Its slices are reused.
+type commit struct {
+	batches    []store.Batch
+	partitions []*Partition
+}
+
+// build gathers a prefix of writes into batches, and returns its length.
+func (c *commit) build(writes []write) int {
+	size := 0
+	for i := range writes {
+		w := &writes[i]
+		if size >= commitBytes {
+			return i
+		}
+		batch := c.batchFor(w.partition)
+		if batch == nil {
+			continue
+		}
+		if w.entry != nil {
+			w.entry.Position = batch.Head + uint64(len(batch.Entries)) + 1
+			batch.Entries = append(batch.Entries, w.entry)
+			size += w.entry.Size()
+		}
+		batch.Records = append(batch.Records, w.records...)
+		for _, record := range w.records {
+			size += len(record.Key) + len(record.Value)
+		}
+	}
+	return len(writes)
+}
+
+// batchFor returns the partition's batch, or nil if its tenure had ended before it got one.
+func (c *commit) batchFor(p *Partition) *store.Batch {
+	if p.batch == 0 {
+		if p.ctx.Err() != nil {
+			return nil
+		}
+		c.partitions = append(c.partitions, p)
+		p.batch = len(c.partitions)
+		if len(c.batches) < p.batch {
+			c.batches = append(c.batches, store.Batch{})
+		}
+		c.batches[p.batch-1].Lease = store.Lease{Partition: p.lease.Partition, Epoch: p.lease.Epoch, Head: p.Head()}
+	}
+	return &c.batches[p.batch-1]
+}
+
+func (c *commit) reset() {
+	for i, p := range c.partitions {
+		batch := &c.batches[i]
+		clear(batch.Entries)
+		clear(batch.Records)
+		batch.Entries, batch.Records, p.batch = batch.Entries[:0], batch.Records[:0], 0
+	}
+	clear(c.partitions)
+	c.partitions = c.partitions[:0]
+}
+
+func (k *Kernel) commit(c *commit, writes []write) {
+	defer c.reset()
+	var (
+		fenced []int
+		err    error
+	)
+	if len(c.partitions) > 0 {
+		ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+		fenced, err = k.Store.Commit(ctx, c.batches[:len(c.partitions)])
+		cancel()
+		k.commits.Add(1)
+	}
+	for i, p := range c.partitions {
+		cause := err
+		for _, number := range fenced {
+			if number == p.lease.Partition {
+				cause = ErrFenced
+			}
+		}
+		if cause != nil {
+			p.End(cause)
+			p.batch = 0
+		} else if entries := c.batches[i].Entries; len(entries) > 0 {
+			p.head.Add(uint64(len(entries)))
+			p.observe(entries)
+		}
+	}
+	for i := range writes {
+		if w := &writes[i]; w.partition.batch != 0 {
+			w.finish()
+		} else {
+			if err != nil && w.entry != nil {
+				w.command.InDoubt = true
+			}
+			k.abandon(w, context.Cause(w.partition.ctx))
+		}
+	}
+}
+
+func (w *write) finish() {
+	c := w.command
+	if c == nil {
+		w.done(nil)
+		return
+	}
+	var result core.Result
+	switch {
+	case w.entry != nil:
+		w.lane.ahead.Add(-1)
+		result = core.ResultOf(c.Ref, w.entry)
+	case w.earlier != nil:
+		result = core.ResultOf(c.Ref, w.earlier)
+		result.Duplicate, result.CommandID = w.earlier.ID != c.ID, c.ID
+	default:
+		result = c.Refusal(core.Committed, w.refusal)
+		result.Version = w.version
+	}
+	w.lane.open.Add(-1)
+	c.Reply.Reply(result)
+	w.partition.work.Leave(1)
+}
+
+func (k *Kernel) abandon(w *write, cause error) {
+	if w.command == nil {
+		w.done(cause)
+		return
+	}
+	w.lane.open.Add(-1)
+	k.Return(w.command)
+	w.partition.work.Leave(1)
+}

@@ -1,0 +1,143 @@
+package kernel
+
+import (
+	"context"
+	"errors"
+	"math"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/baton-go/baton/internal/cache"
+	"github.com/baton-go/baton/internal/core"
+	"github.com/baton-go/baton/store"
+)
+
+// ErrFenced ends a partition that someone else has claimed.
+var ErrFenced = errors.New("the partition's lease has passed to another epoch")
+
+// A Partition is one tenure of a partition: it lasts from a claim until a commit fails or the
+// node lets go. All that it caches ends with it, so a doubtful commit can leave nothing wrong.
+type Partition struct {
+	kernel  *Kernel
+	lease   store.Lease // as claimed
+	head    atomic.Uint64
+	observe func([]*store.Entry)
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	work    *core.Gate
+
+	mu       sync.Mutex
+	lanes    *cache.Map[store.Stream, *lane]
+	seen     *filter // every request and stream in the log, once complete
+	complete bool
+
+	batch int // the committer's: this partition's place in the commit being built, from 1
+}
+
+// Open begins a tenure. Observe, which must not block or keep the slice, is called with each
+// commit's entries once they are durable.
+func (k *Kernel) Open(lease store.Lease, observe func([]*store.Entry)) *Partition {
+	p := &Partition{
+		kernel: k, lease: lease, observe: observe, work: core.NewGate(math.MaxInt32),
+		lanes: cache.New[store.Stream, *lane](k.CacheBytes / k.Store.Partitions()),
+		seen:  newFilter(lease.Head), complete: lease.Head == 0,
+	}
+	p.head.Store(lease.Head)
+	p.ctx, p.end = context.WithCancelCause(context.Background())
+	if !p.complete {
+		go p.fillFilter()
+	}
+	return p
+}
+
+// Lease is the lease as it was claimed.
+func (p *Partition) Lease() store.Lease { return p.lease }
+
+// Head is the last durable position.
+func (p *Partition) Head() uint64 { return p.head.Load() }
+
+// Context ends with the tenure. Its cause says why.
+func (p *Partition) Context() context.Context { return p.ctx }
+
+// Submit queues a command in its lane. It returns ErrBusy if the lane is full, and ErrClosing
+// if the partition takes no more. Otherwise the command is replied to, or returned.
+func (p *Partition) Submit(c *core.Command) *core.Error {
+	if err := p.work.Enter(1); err != nil {
+		return err
+	}
+	p.mu.Lock()
+	l, ok := p.lanes.Get(c.Stream)
+	if !ok {
+		l = &lane{partition: p, stream: c.Stream}
+		p.lanes.Put(c.Stream, l)
+	}
+	if c.Source != core.Derived && int(l.open.Load()) >= p.kernel.LaneLimit {
+		p.mu.Unlock()
+		p.work.Leave(1)
+		return errLaneFull
+	}
+	l.open.Add(1)
+	l.queue = append(l.queue, c)
+	idle := !l.running
+	l.running = true
+	p.mu.Unlock()
+	if idle {
+		go l.run()
+	}
+	return nil
+}
+
+var errLaneFull = core.ErrBusy.Withf("too many commands are queued for this aggregate")
+
+// Write commits records under the lease, after all that was queued before them, and calls done
+// with the outcome. Done must not block. If it gets an error, no later write succeeds.
+func (p *Partition) Write(records []store.Record, done func(error)) {
+	p.kernel.enqueue(write{partition: p, records: records, done: done})
+}
+
+// Commit is Write that waits. With no records, it waits until all that is queued is durable.
+func (p *Partition) Commit(records ...store.Record) error {
+	outcome := make(chan error, 1)
+	p.Write(records, func(err error) { outcome <- err })
+	return <-outcome
+}
+
+// Drain takes no more commands, and waits for those already taken. Writes go on.
+func (p *Partition) Drain(ctx context.Context) error { return p.work.Drain(ctx) }
+
+// End ends the tenure at once. Commands that have no outcome yet are returned.
+func (p *Partition) End(cause error) {
+	p.work.Close()
+	p.end(cause)
+}
+
+// fillFilter loads the hashes of the log so far. Until then every command asks the store.
+func (p *Partition) fillFilter() {
+	for failures := 1; ; failures++ {
+		err := p.kernel.Store.Hashes(p.ctx, p.lease.Partition, func(hashes []uint64) {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			for _, hash := range hashes {
+				p.seen.add(hash)
+			}
+		})
+		if err == nil {
+			break
+		}
+		if !core.Sleep(p.ctx, core.Backoff(failures, 100*time.Millisecond, 5*time.Second)) {
+			return
+		}
+		p.kernel.Logger.Warn("could not read a partition's request ids", "partition", p.lease.Partition, "error", err)
+	}
+	p.mu.Lock()
+	p.complete = true
+	p.mu.Unlock()
+}
+
+// note adds a hash to the filter, and reports whether the log may already hold what it stands for.
+func (p *Partition) note(hash uint64) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.seen.add(hash) || !p.complete
+}
