@@ -1,0 +1,205 @@
+package socket
+
+import (
+	"context"
+	"sync"
+
+	"github.com/baton-go/baton/socket/internal/zmp"
+)
+
+// An inbox holds one peer's data and requests until they are received. It outlives its pair.
+type inbox struct {
+	from    string // what this peer is called in messages and completions: empty on a Dealer
+	queue   zmp.Queue
+	reader  *conn
+	serving bool // a goroutine is passing its messages to the handler
+
+	records, charge int // these include what is with the handler
+}
+
+// A receipt is what some records count for, in an inbox and in memory.
+type receipt struct{ records, charge, footprint int }
+
+func (r *receipt) add(record *zmp.Record) {
+	r.records++
+	r.charge += len(record.Body()) + partCharge*record.PartCount()
+	r.footprint += record.Footprint()
+}
+
+// acceptMessage moves data or a request from the backlog to the inbox. It reports false if that must wait.
+func (c *conn) acceptMessage(record *zmp.Record) bool {
+	s, in := c.socket, c.pair.inbox
+	var cost receipt
+	cost.add(record)
+	if !fits(in.charge, cost.charge, s.options.ReceiveHighWater) || s.memory.received.spent() && in.charge+cost.charge > allowance {
+		return false
+	}
+	if record.Kind == zmp.Request {
+		token := c.takeToken(record.Sequence)
+		if token == 0 {
+			return false
+		}
+		record.Sequence = uint64(token)
+	}
+	if in.queue.Head() == nil && s.server == nil && !in.serving {
+		s.markReadable(in)
+	}
+	in.queue.Push(c.backlog.Pop())
+	in.records++
+	in.charge += cost.charge
+	s.memory.received.used += cost.footprint
+	s.counters.ReceiveRecords++
+	s.counters.ReceiveBytes += cost.charge
+	return true
+}
+
+func (s *Socket) markReadable(in *inbox) {
+	if s.readable.push(in); s.readable.len == 1 {
+		s.arrived.raise()
+		s.notifyPollers()
+	}
+}
+
+// credit accounts for records that have left an inbox, and lets its reader go on at half the high-water mark.
+func (s *Socket) credit(in *inbox, taken receipt) {
+	in.records -= taken.records
+	in.charge -= taken.charge
+	s.counters.ReceiveRecords -= taken.records
+	s.counters.ReceiveBytes -= taken.charge
+	crowded := s.memory.crowded()
+	if s.memory.received.release(taken.footprint); crowded {
+		s.memory.accepting.Broadcast()
+	}
+	if in.reader != nil && in.reader.stalled && (in.charge <= s.options.ReceiveHighWater/2 || in.charge == 0) {
+		in.reader.resume.Signal()
+	}
+}
+
+func (in *inbox) message(record *zmp.Record) Message {
+	return Message{From: in.from, Token: Token(record.Sequence), Parts: record.Parts(), lease: record.Lease()}
+}
+
+// Receive waits for the next message. Peers take turns, and each one's messages come in order.
+func (s *Socket) Receive(ctx context.Context) (Message, error) {
+	return receive(ctx, s, s.arrived, s.TryReceive)
+}
+
+// TryReceive is Receive without the wait: it returns ErrNoData.
+func (s *Socket) TryReceive() (Message, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case s.closed:
+		return Message{}, errClosed
+	case s.server != nil:
+		return Message{}, errServing
+	case s.readable.len == 0:
+		return Message{}, errNoData
+	}
+	in := s.readable.pop()
+	record := in.queue.Pop()
+	if in.queue.Head() != nil {
+		s.readable.push(in)
+	}
+	if s.readable.len > 0 {
+		s.arrived.raise()
+	}
+	var taken receipt
+	taken.add(record)
+	s.credit(in, taken)
+	return in.message(record), nil
+}
+
+// serveBatch is the most messages that go to the handler between two takings of the lock.
+const serveBatch = 256
+
+// A server is one call of Serve.
+type server struct {
+	handler func(Message)
+	running sync.WaitGroup
+}
+
+// Serve passes every message to handler, until ctx ends or the socket closes. Then it waits for
+// the handlers that are running, and returns nil. It is faster than Receive, and rules it out meanwhile.
+//
+// Each peer's messages are handled one at a time, in order; different peers' at the same time. So a slow
+// handler holds up only its peer, and it can hand the message to another goroutine to avoid even that.
+// On a Dealer, replies wait for the handling of the data ahead of them, so a handler must not wait for one.
+func (s *Socket) Serve(ctx context.Context, handler func(Message)) error {
+	server := &server{handler: handler}
+	if err := s.beginServing(server); err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+	case <-s.ctx.Done():
+	}
+	s.mu.Lock()
+	s.server = nil
+	s.mu.Unlock()
+	server.running.Wait()
+	return nil
+}
+
+func (s *Socket) beginServing(server *server) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch {
+	case server.handler == nil:
+		return invalid("the handler is nil")
+	case s.closed:
+		return errClosed
+	case s.server != nil:
+		return errServing
+	}
+	s.server = server
+	for s.readable.len > 0 {
+		s.serveLater(s.readable.pop())
+	}
+	return nil
+}
+
+func (in *inbox) awaitsServer(s *Socket) bool {
+	return s.server != nil && !s.closed && !in.serving && in.queue.Head() != nil
+}
+
+// claim reserves an inbox for a call of serve.
+func (s *Socket) claim(in *inbox) *server {
+	in.serving = true
+	s.server.running.Add(1)
+	return s.server
+}
+
+func (s *Socket) serveLater(in *inbox) {
+	server := s.claim(in)
+	go func() {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.serve(in, server)
+	}()
+}
+
+// serve empties a claimed inbox into the handler, and releases the lock while that runs.
+func (s *Socket) serve(in *inbox, server *server) {
+	for s.server == server && !s.closed && in.queue.Head() != nil {
+		var batch zmp.Queue
+		var taken receipt
+		for taken.records < serveBatch && in.queue.Head() != nil {
+			taken.add(in.queue.Head())
+			batch.Push(in.queue.Pop())
+		}
+		s.mu.Unlock()
+		for batch.Head() != nil {
+			server.handler(in.message(batch.Pop()))
+		}
+		s.mu.Lock()
+		s.credit(in, taken)
+	}
+	in.serving = false
+	server.running.Done()
+	if in.awaitsServer(s) {
+		s.serveLater(in)
+	} else if in.queue.Head() != nil && !s.closed {
+		s.markReadable(in)
+	}
+}

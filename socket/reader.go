@@ -1,0 +1,227 @@
+package socket
+
+import (
+	"time"
+
+	"github.com/baton-go/baton/socket/internal/zmp"
+)
+
+// read is the connection's reader: it decodes a batch, accepts it under the lock, and runs the callbacks
+// and handlers that are due. It returns when the connection ends, or when another goroutine has relieved it.
+func (c *conn) read() {
+	s := c.socket
+	for {
+		c.decode()
+		s.mu.Lock()
+		more := c.dispatch()
+		s.mu.Unlock()
+		if !more {
+			return
+		}
+	}
+}
+
+// decode reads at most once, and only if nothing else is left to do.
+func (c *conn) decode() {
+	for filled := false; c.failure == nil; {
+		record, err := c.decoder.Next()
+		switch {
+		case record != nil:
+			c.backlog.Push(record)
+		case err != nil:
+			c.failure = err
+		case c.backlog.Head() != nil || filled || c.relieving:
+			c.relieving = false
+			return
+		default:
+			c.failure = c.decoder.Fill(c.stream)
+			c.heard.Store(true)
+			filled = true
+		}
+	}
+}
+
+// dispatch works off the backlog. It reports whether this goroutine is to read more.
+func (c *conn) dispatch() bool {
+	for {
+		for !c.deaf && c.backlog.Head() != nil && c.accept(c.backlog.Head()) {
+		}
+		switch {
+		case len(c.due) > 0 || c.lane == applicationLane && c.pair.inbox.awaitsServer(c.socket):
+			if relieved := c.runUserCode(); relieved {
+				return false
+			}
+		case c.deaf || c.backlog.Head() == nil && c.failure != nil:
+			c.readerDone()
+			return false
+		case c.backlog.Head() != nil || !c.chargeArriving():
+			c.stall()
+		default:
+			if c.pair.draining && c.lane == applicationLane {
+				c.limitDrain()
+			}
+			return true
+		}
+	}
+}
+
+// accept deals with the record at the head of the backlog. It reports false if that must wait.
+func (c *conn) accept(record *zmp.Record) bool {
+	s, p := c.socket, c.pair
+	var breach error
+	switch kind := record.Kind; {
+	case kind == zmp.Ignored || p.lingering != nil:
+	case kind == zmp.Control:
+		breach = c.acceptControl(record.Body())
+	case kind == zmp.Reply || kind == zmp.ErrorReply:
+		if p.kind == zmp.Router && c == p.replyLane() {
+			return c.acceptReply(record)
+		}
+		breach = zmp.Errorf(zmp.Other, "a reply came on a connection that carries none")
+	case c.lane == completionLane:
+		breach = zmp.Errorf(zmp.Other, "data or a request came on the completion lane")
+	case kind == zmp.Request && s.kind == zmp.Dealer:
+		breach = zmp.Errorf(zmp.Other, "a request came to a DEALER")
+	case kind == zmp.Request && p.isLive(record.Sequence):
+		breach = zmp.Errorf(zmp.Other, "request sequence %d is already in use", record.Sequence)
+	default:
+		return c.acceptMessage(record)
+	}
+	c.backlog.Pop().Release()
+	if breach != nil {
+		c.abort(breach)
+	}
+	return true
+}
+
+// chargeArriving accounts for a large record that is partly read. It reports false if the rest must wait.
+func (c *conn) chargeArriving() bool {
+	m := &c.socket.memory
+	held := c.decoder.Partial()
+	if held <= 2*zmp.Trusted || c.deaf {
+		held = 0
+	}
+	if held < c.arriving && m.overdrawn == c {
+		m.overdrawn = nil
+		c.socket.wakeAllReaders()
+	}
+	m.arriving.release(c.arriving - held)
+	c.arriving = held
+	if held == 0 || !m.arriving.spent() {
+		return true
+	}
+	if m.overdrawn == nil {
+		m.overdrawn = c
+	}
+	return m.overdrawn == c
+}
+
+// stall stops reading until there may be room. The peer's writes then back up, which is all the credit there is.
+func (c *conn) stall() {
+	s, p := c.socket, c.pair
+	if p.retired && c == p.replyLane() {
+		p.failRequests(errPairLost)
+	}
+	held := connFootprint + c.backlog.Footprint()
+	s.memory.stalled += held
+	c.stalled = true
+	c.resume.Wait()
+	c.stalled = false
+	c.heard.Store(true)
+	s.memory.stalled -= held
+	s.memory.accepting.Broadcast()
+}
+
+func (c *conn) readerDone() {
+	p := c.pair
+	switch {
+	case c.deaf:
+	case describe(c.failure) != c.failure: //nolint:errorlint // describe returns all but a breach of protocol unchanged
+		c.abort(c.failure)
+	default:
+		if c == p.replyLane() {
+			p.failRequests(errPairLost)
+		}
+		p.drain(c, c.failure)
+	}
+	c.deaf = true
+	c.leaveTokenLine()
+	c.chargeArriving()
+	if p.inbox.reader == c {
+		p.inbox.reader = nil
+	}
+	c.closeIfDone()
+}
+
+// reliefInterval is how long a reader may stay in a user's code before the watchdog takes notice.
+const reliefInterval = 2 * time.Millisecond
+
+// A reader runs callbacks and handlers itself, and then writes what they sent: that saves two wake-ups for each
+// batch. If they are slow, the watchdog flushes and starts another reader, so the connection never depends on them.
+type watchdog struct {
+	alarm
+	away  []absence
+	round uint64
+}
+
+type absence struct {
+	conn  *conn
+	round uint64
+}
+
+// runUserCode releases the lock while it runs what is due. It reports whether the reader was relieved meanwhile.
+func (c *conn) runUserCode() (relieved bool) {
+	s, p, w := c.socket, c.pair, &c.socket.watchdog
+	trip, shift := absence{c, w.round}, c.shift
+	w.away = append(w.away, trip)
+	if w.due == 0 {
+		now := s.now()
+		w.set(now, now+reliefInterval)
+	}
+	p.corks++
+
+	if due := c.due; len(due) > 0 {
+		c.due = nil
+		s.mu.Unlock()
+		run(due)
+		s.mu.Lock()
+		if c.shift == shift {
+			c.due = due[:0]
+		}
+	} else {
+		s.serve(p.inbox, s.claim(p.inbox))
+	}
+
+	if c.shift != shift {
+		return true
+	}
+	w.away = without(w.away, trip)
+	p.uncork(true)
+	return false
+}
+
+func (p *pair) uncork(inline bool) {
+	p.corks--
+	for _, c := range p.lanes {
+		c.flush(inline)
+	}
+}
+
+func (s *Socket) relieveReaders() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w := &s.watchdog
+	for len(w.away) > 0 && w.away[0].round < w.round {
+		c := w.away[0].conn
+		w.away = without(w.away, w.away[0])
+		c.shift++
+		c.relieving = true
+		c.pair.uncork(false)
+		go c.read()
+	}
+	w.round++
+	if w.due = 0; len(w.away) > 0 {
+		now := s.now()
+		w.set(now, now+reliefInterval)
+	}
+}

@@ -1,0 +1,210 @@
+package socket
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+
+	"github.com/baton-go/baton/socket/internal/zmp"
+)
+
+// maxTokens bounds the requests that a Router has taken in and not answered.
+const maxTokens = 65536
+
+// A replyRight is what a Token stands for.
+type replyRight struct {
+	pair     *pair // that the request came on
+	sequence uint64
+	busy     bool // a reply is waiting for admission
+}
+
+// Respond answers a request, from any goroutine and at any later time. It is the way for a server to reply,
+// because it uses the token up whatever happens, so that callers who vanish cost nothing.
+//
+// If the requester's connection has ended, so has its request: Respond returns ErrNotConnected at once.
+// It ignores the high-water mark, and waits, for up to Options.SendTimeout, only for a peer that has paused
+// or has left a sixteenth of Options.MemoryLimit unread. The latter is then disconnected.
+func (r *Router) Respond(token Token, parts ...[]byte) error {
+	s := r.Socket
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	right, err := s.replyRight(token)
+	if err != nil {
+		return err
+	}
+	p, sequence := right.pair, right.sequence
+	size, err := measure(parts)
+	if err == nil {
+		err = p.checkSize(size)
+	}
+	if err != nil {
+		s.releaseToken(token)
+		if !p.retired {
+			p.replyLane().enqueue(zmp.ErrorReply, sequence, [][]byte{binary.BigEndian.AppendUint32(nil, wireInvalid)}, 4)
+			p.replyLane().flush(false)
+		}
+		return err
+	}
+
+	charge, highWater := size+partCharge*len(parts), s.memory.replyHighWater()
+	var wait waiter
+	for err == nil {
+		if p.retired {
+			err = errRequesterGone
+		} else if p.takesReply(charge, highWater) {
+			s.sendReply(p, token, sequence, parts, size)
+			return nil
+		} else {
+			err = s.awaitReply(context.Background(), &wait, token)
+		}
+	}
+	if s.tokens.get(uint64(token)) != nil {
+		s.releaseToken(token)
+	}
+	if errors.Is(err, errBlocked) && !p.retired && !fits(p.replyLane().out.charge, charge, highWater) {
+		p.abort(errNotReading)
+	}
+	return err
+}
+
+// Reply answers a request, and uses the token up only if it succeeds. It waits, as Send does, for room, or
+// for a peer of that id to connect if the requester has gone. After a failure, reply again or call
+// DisconnectPeer: nothing else frees the token. Most servers want Respond.
+func (r *Router) Reply(ctx context.Context, to string, token Token, parts ...[]byte) error {
+	size, err := measure(parts)
+	if err != nil {
+		return err
+	}
+	s := r.Socket
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var wait waiter
+	for {
+		right, err := s.replyRight(token)
+		if err != nil {
+			return err
+		}
+		p := right.pair
+		if p.name != to {
+			return errUnknownToken
+		}
+		if p.retired {
+			p = s.active(to)
+		}
+		if p != nil {
+			if err := p.checkSize(size); err != nil {
+				return err
+			}
+			if p.takesReply(size+partCharge*len(parts), s.options.SendHighWater) {
+				s.sendReply(p, token, right.sequence, parts, size)
+				return nil
+			}
+		}
+		if err := s.awaitReply(ctx, &wait, token); err != nil {
+			return err
+		}
+	}
+}
+
+func (s *Socket) replyRight(token Token) (*replyRight, error) {
+	right := s.tokens.get(uint64(token))
+	switch {
+	case s.closed:
+		return nil, errClosed
+	case right == nil:
+		return nil, errUnknownToken
+	case right.busy:
+		return nil, errTokenBusy
+	}
+	return right, nil
+}
+
+// awaitReply is await with the token checked out. After a nil result the token is still live.
+func (s *Socket) awaitReply(ctx context.Context, wait *waiter, token Token) error {
+	right := s.tokens.get(uint64(token))
+	right.busy = true
+	err := s.await(ctx, wait, right.pair.name, errBlocked)
+	if right = s.tokens.get(uint64(token)); right == nil {
+		return errRemoved
+	}
+	right.busy = false
+	return err
+}
+
+func (s *Socket) sendReply(p *pair, token Token, sequence uint64, parts [][]byte, size int) {
+	s.releaseToken(token)
+	c := p.replyLane()
+	c.enqueue(zmp.Reply, sequence, parts, size)
+	c.flushUnlessCorked(p.tokens == 0)
+}
+
+// takeToken returns a token for the request at the head of c's backlog, or puts c in line for one and returns zero.
+func (c *conn) takeToken(sequence uint64) Token {
+	s, p := c.socket, c.pair
+	switch {
+	case c.granted:
+		c.granted = false
+		s.granted--
+	case s.tokens.len+s.granted >= maxTokens:
+		if !c.starved {
+			c.starved = true
+			s.starved = append(s.starved, c)
+		}
+		return 0
+	}
+	p.tokens++
+	p.highestSequence = max(p.highestSequence, sequence)
+	if p.liveSequences != nil {
+		p.liveSequences[sequence] = struct{}{}
+	}
+	return Token(s.tokens.add(replyRight{pair: p, sequence: sequence}))
+}
+
+func (s *Socket) releaseToken(token Token) {
+	right := s.tokens.get(uint64(token))
+	right.pair.tokens--
+	delete(right.pair.liveSequences, right.sequence)
+	s.tokens.remove(uint64(token))
+	s.grantToken()
+}
+
+// grantToken promises a token that has come free to the reader that has waited longest.
+func (s *Socket) grantToken() {
+	if len(s.starved) > 0 {
+		c := s.starved[0]
+		s.starved = without(s.starved, c)
+		c.starved, c.granted = false, true
+		s.granted++
+		c.resume.Signal()
+	}
+}
+
+// leaveTokenLine gives up c's place, or its promised token.
+func (c *conn) leaveTokenLine() {
+	s := c.socket
+	if c.starved {
+		s.starved = without(s.starved, c)
+	} else if c.granted {
+		s.granted--
+		s.grantToken()
+	}
+	c.starved, c.granted = false, false
+}
+
+// isLive reports whether an unanswered request on p has this sequence.
+// Most peers count upward, so the set is built only for one that does not.
+func (p *pair) isLive(sequence uint64) bool {
+	if sequence > p.highestSequence {
+		return false
+	}
+	if p.liveSequences == nil {
+		p.liveSequences = map[uint64]struct{}{}
+		for _, right := range p.socket.tokens.all() {
+			if right.pair == p {
+				p.liveSequences[right.sequence] = struct{}{}
+			}
+		}
+	}
+	_, live := p.liveSequences[sequence]
+	return live
+}

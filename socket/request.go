@@ -1,0 +1,151 @@
+package socket
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"time"
+
+	"github.com/baton-go/baton/socket/internal/zmp"
+)
+
+// A request is admitted and has no outcome yet. Its id in the table is its ID and its sequence on the wire.
+type request struct {
+	pair     *pair
+	deadline time.Duration
+	tag      uint64
+	done     func(Completion)
+}
+
+func (s *Socket) addRequest(p *pair, sub *submission) uint64 {
+	deadline := forever
+	if timeout := cmp.Or(sub.Timeout, s.options.RequestTimeout); timeout < forever {
+		now := s.now()
+		deadline = now + timeout
+		s.expiry.set(now, deadline)
+	}
+	s.slots++
+	p.requests++
+	return s.requests.add(request{p, deadline, sub.Tag, sub.Done})
+}
+
+// resolve gives a request its one outcome.
+func (s *Socket) resolve(due []callback, id uint64, r *request, reply Message, err error) []callback {
+	r.pair.requests--
+	due = s.complete(due, r.done, Completion{ID: ID(id), Tag: r.tag, Peer: r.pair.inbox.from, Reply: reply, Err: err})
+	s.requests.remove(id)
+	return due
+}
+
+func (s *Socket) failRequests(err *Error, match func(*request) bool) {
+	var due []callback
+	for id, r := range s.requests.all() {
+		if match(r) {
+			due = s.resolve(due, id, r, Message{}, err)
+		}
+	}
+	runLater(due)
+}
+
+func (p *pair) failRequests(err *Error) {
+	if p.requests > 0 {
+		p.socket.failRequests(err, func(r *request) bool { return r.pair == p })
+	}
+}
+
+// expire times requests out. A sweep now and then costs less than a timer or a heap entry for each.
+func (s *Socket) expire() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now, next := s.now(), forever
+	s.failRequests(errTimedOut, func(r *request) bool {
+		if r.deadline > now {
+			next = min(next, r.deadline)
+		}
+		return r.deadline <= now
+	})
+	s.expiry.due = 0
+	if next < forever {
+		rest := time.Duration(len(s.requests.slots)) * 100 * time.Nanosecond // keeps sweeping to a small share of the time
+		s.expiry.set(now, max(next, now+rest))
+	}
+}
+
+// acceptReply completes the request that a reply is for. It reports false if the reply must wait.
+func (c *conn) acceptReply(record *zmp.Record) bool {
+	s, p := c.socket, c.pair
+	r := s.requests.get(record.Sequence)
+	if r == nil || r.pair != p {
+		c.backlog.Pop().Release()
+		return true
+	}
+	behindData := c.lane == applicationLane && p.inbox.records > 0
+	if behindData || r.done == nil && s.memory.completed.spent() {
+		return false
+	}
+	reply := Message{From: p.inbox.from, Parts: c.backlog.Pop().Parts(), lease: record.Lease()}
+	var err error
+	if record.Kind == zmp.ErrorReply {
+		if errno := reply.Parts[0]; len(errno) == 4 && binary.BigEndian.Uint32(errno) != 0 {
+			reply.Parts, err = reply.Parts[1:], remoteError(binary.BigEndian.Uint32(errno))
+		} else {
+			reply, err = Message{}, errBadErrorReply
+		}
+	}
+	c.due = s.resolve(c.due, record.Sequence, r, reply, err)
+	return true
+}
+
+// A pendingCall carries a completion to the goroutine that waits in Call.
+type pendingCall struct {
+	outcome Completion
+	ready   chan struct{}
+	done    func(Completion)
+}
+
+func (s *Socket) newCall() *pendingCall {
+	if c, ok := s.calls.Get().(*pendingCall); ok {
+		return c
+	}
+	c := &pendingCall{ready: make(chan struct{}, 1)}
+	c.done = func(outcome Completion) {
+		c.outcome = outcome
+		c.ready <- struct{}{}
+	}
+	return c
+}
+
+func (s *Socket) call(ctx context.Context, to string, parts [][]byte) (Message, error) {
+	c := s.newCall()
+	options := RequestOptions{Done: c.done}
+	if _, ok := ctx.Deadline(); ok {
+		options.Timeout = forever
+	}
+	id, err := s.submit(ctx, submission{zmp.Request, blockForReply, to, options}, parts)
+	if err != nil {
+		s.calls.Put(c)
+		return Message{}, err
+	}
+	if cancelled := ctx.Done(); cancelled == nil {
+		<-c.ready
+	} else {
+		select {
+		case <-c.ready:
+		case <-cancelled:
+			s.abandon(uint64(id))
+			return Message{}, interrupted(ctx, errTimedOut).admitted() // c is not reused: its completion may be on the way
+		}
+	}
+	reply, err := c.outcome.Reply, c.outcome.Err
+	c.outcome = Completion{}
+	s.calls.Put(c)
+	return reply, err
+}
+
+func (s *Socket) abandon(id uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if r := s.requests.get(id); r != nil {
+		s.resolve(nil, id, r, Message{}, nil)
+	}
+}
