@@ -1,0 +1,74 @@
+package broker
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/baton-go/baton/broker/driver"
+)
+
+// DeadLetterGroup is the group that keeps a topic's dead letters until someone subscribes in it.
+const DeadLetterGroup = "dead-letters"
+
+// The headers that a dead letter has besides its own. Its id, key and body are unchanged.
+const (
+	ReasonHeader   = "dead-letter-reason"
+	TopicHeader    = "dead-letter-topic"
+	GroupHeader    = "dead-letter-group"
+	AttemptsHeader = "dead-letter-attempts"
+)
+
+const maxReasonSize = 1024
+
+// DeadLetters returns the topic that holds t's dead letters, from all of its groups. Subscribe to
+// it in [DeadLetterGroup]. A handler that fails there is tried for ever.
+func (t *Topic[T]) DeadLetters(ctx context.Context) (*Topic[[]byte], error) {
+	if t.destination.DeadLetters == "" {
+		return nil, fmt.Errorf("broker: %s holds dead letters, and has none of its own", t.destination.Name)
+	}
+	return declare(ctx, t.broker, t.destination.deadLetters(), rawCodec)
+}
+
+// bury acknowledges a job only once its dead letter is confirmed.
+func (s *Subscription) bury(j *job) (finished bool, delay time.Duration) {
+	ctx := s.handlerContext
+	if err := s.broker.publisher.send(ctx, s.deadLetters, s.deadLetter(j)).Wait(ctx); err != nil {
+		j.failures++
+		s.logger.Error("cannot store a dead letter; its key waits", "id", j.ID, "error", err)
+		return false, s.retry.delay(j.failures)
+	}
+	j.Acknowledge()
+	s.logger.Error("a message went to the dead letters", "id", j.ID, "to", s.deadLetters.Name, "error", j.dead)
+	return true, 0
+}
+
+// deadLetter copies a message. Another program may have written it, so what it has besides its
+// body is cut down to what can be published.
+func (s *Subscription) deadLetter(j *job) driver.Message {
+	headers, room := map[string]string{}, maxHeadersSize
+	for _, name := range slices.Sorted(maps.Keys(j.Headers)) {
+		value := j.Headers[name]
+		if size := len(name) + len(value); size <= room && len(headers) < maxHeaders && checkHeader(name, value) == nil {
+			headers[name] = value
+			room -= size
+		}
+	}
+	headers[ReasonHeader] = oneLine(j.dead.Error())
+	headers[TopicHeader] = s.spec.Topic.Name
+	headers[GroupHeader] = s.spec.Group
+	headers[AttemptsHeader] = strconv.Itoa(j.attempts)
+	return driver.Message{ID: clip(j.ID, maxIDSize), Key: clip(j.Key, maxKeySize), Headers: headers, Body: j.Body}
+}
+
+func oneLine(text string) string {
+	words := strings.FieldsFunc(clip(text, maxReasonSize), func(r rune) bool { return unicode.IsSpace(r) || unicode.IsControl(r) })
+	return strings.Join(words, " ")
+}
+
+func clip(text string, size int) string { return strings.ToValidUTF8(text[:min(len(text), size)], "") }

@@ -1,0 +1,48 @@
+// Package within puts a context's limit on calls that take none.
+package within
+
+import (
+	"context"
+	"time"
+)
+
+// Do returns what call returns, or the context's error if that ends first. The call then runs on.
+func Do(ctx context.Context, call func() error) error {
+	_, err := Get(ctx, func() (struct{}, error) { return struct{}{}, call() }, func(struct{}) {})
+	return err
+}
+
+// Get is Do for a call that makes something. If that comes too late, it is passed to discard.
+func Get[T any](ctx context.Context, call func() (T, error), discard func(T)) (T, error) {
+	type result struct {
+		value T
+		err   error
+	}
+	results := make(chan result)
+	go func() {
+		value, err := call()
+		select {
+		case results <- result{value, err}:
+		case <-ctx.Done():
+			if err == nil {
+				discard(value)
+			}
+		}
+	}()
+	select {
+	case r := <-results:
+		return r.value, r.err
+	case <-ctx.Done():
+		return *new(T), context.Cause(ctx)
+	}
+}
+
+// Sleep waits for d, and reports whether the context is still live.
+func Sleep(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

@@ -1,0 +1,117 @@
+package nats
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/baton-go/baton/broker/driver"
+	"github.com/baton-go/baton/broker/internal/gate"
+	"github.com/baton-go/baton/broker/internal/within"
+)
+
+const (
+	pinGroup  = "members"
+	pinHeader = "Nats-Pin-Id"
+)
+
+type consumer struct {
+	gate.Gates
+	conn    *conn
+	spec    driver.ConsumerSpec
+	sink    driver.Sink
+	stream  jetstream.Stream
+	shards  []*shard
+	life    context.Context
+	endLife context.CancelFunc
+}
+
+func (c *conn) Consume(ctx context.Context, spec driver.ConsumerSpec, sink driver.Sink) (driver.Consumer, error) {
+	stream, err := c.js.Stream(ctx, nativeName(spec.Topic.Name))
+	if err != nil {
+		return nil, err
+	}
+	member := &consumer{Gates: gate.New(spec, sink), conn: c, spec: spec, sink: sink, stream: stream}
+	member.life, member.endLife = context.WithCancel(context.Background())
+	for number := range spec.Topic.Shards {
+		if err := member.pull(ctx, number); err != nil {
+			_ = member.Close(ctx)
+			return nil, err
+		}
+	}
+	go member.extendDeadlines()
+	return member, nil
+}
+
+func (c *consumer) pull(ctx context.Context, number int) (err error) {
+	// Each pull renews the pin, so pulls must expire well before it does.
+	expiry := max(c.conn.ackWait/3, time.Second)
+	config := jetstream.ConsumerConfig{
+		Durable:       fmt.Sprintf("%s=%d", nativeName(c.spec.Group), number),
+		FilterSubject: subject(c.spec.Topic.Name, number),
+		AckPolicy:     jetstream.AckExplicitPolicy,
+		AckWait:       c.conn.ackWait,
+		MaxAckPending: c.spec.Prefetch,
+	}
+	s := &shard{consumer: c, number: number, name: config.Durable, gate: c.Gates[number], unsettled: map[uint64]*message{}}
+	options := []jetstream.PullConsumeOpt{
+		jetstream.PullMaxMessages(max(c.spec.Prefetch, 500)),
+		jetstream.PullExpiry(expiry),
+		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { go s.diagnose(err) }),
+	}
+	if c.spec.Topic.Ordered {
+		config.PriorityPolicy, config.PriorityGroups, config.PinnedTTL = jetstream.PriorityPolicyPinned, []string{pinGroup}, 3*expiry
+		options = append(options, jetstream.PullPriorityGroup(pinGroup))
+	}
+	if s.native, err = c.stream.CreateOrUpdateConsumer(ctx, config); err != nil {
+		return err
+	}
+	if s.pulling, err = s.native.Consume(s.receive, options...); err != nil {
+		return err
+	}
+	c.shards = append(c.shards, s)
+	return nil
+}
+
+// diagnose fails the consumer, unless the client will get over the error by itself.
+func (s *shard) diagnose(err error) {
+	c := s.consumer
+	if errors.Is(err, jetstream.ErrNoHeartbeat) || errors.Is(err, jetstream.ErrConsumerLeadershipChanged) {
+		if _, err = s.info(c.life); err == nil {
+			return
+		}
+	}
+	c.sink.Fail(fmt.Errorf("shard %d: %w", s.number, err))
+}
+
+// extendDeadlines keeps every unsettled message ours, whether it is running or waiting.
+func (c *consumer) extendDeadlines() {
+	for within.Sleep(c.life, c.conn.ackWait/4) {
+		for _, s := range c.shards {
+			s.extend()
+		}
+	}
+}
+
+func (c *consumer) Flush(ctx context.Context) error { return c.eachShard(ctx, (*shard).flush) }
+
+func (c *consumer) Close(ctx context.Context) error {
+	c.endLife()
+	return c.eachShard(ctx, (*shard).close)
+}
+
+func (c *consumer) eachShard(ctx context.Context, do func(*shard, context.Context) error) error {
+	return within.Do(ctx, func() error {
+		errs := make([]error, len(c.shards))
+		var group sync.WaitGroup
+		for i, s := range c.shards {
+			group.Go(func() { errs[i] = do(s, ctx) })
+		}
+		group.Wait()
+		return errors.Join(errs...)
+	})
+}
