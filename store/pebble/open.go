@@ -9,6 +9,7 @@
 package pebble
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -129,10 +130,7 @@ func (s *Store) load(ctx context.Context, partitionsIfNew int) error {
 func (s *Store) loadHeader(partitionsIfNew int) error {
 	key, header := []byte{kindHeader}, []uint64{store.Format, uint64(partitionsIfNew)}
 	found, err := s.readNumbers(header, key)
-	if header[0] > store.Format {
-		return fmt.Errorf("%w: its format is %d, and this one reads up to %d", store.ErrFormat, header[0], store.Format)
-	}
-	if err != nil {
+	if err := cmp.Or(contract.CheckFormat(header[0]), err); err != nil {
 		return err
 	}
 	s.partitions = int(header[1])

@@ -20,6 +20,14 @@ const (
 // ErrNoPrefix refuses a Drop of everything.
 var ErrNoPrefix = errors.New("the prefix to drop is empty")
 
+// CheckFormat refuses a store that a later version wrote.
+func CheckFormat(format uint64) error {
+	if format > store.Format {
+		return fmt.Errorf("%w: its format is %d, and this version reads up to %d", store.ErrFormat, format, store.Format)
+	}
+	return nil
+}
+
 // CheckCount checks the number of partitions for a new store.
 func CheckCount(partitions int) error {
 	if partitions < 1 || partitions > MaxPartitions {
