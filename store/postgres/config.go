@@ -31,7 +31,7 @@ func parseURL(location string) (config *pgxpool.Config, schema string, err error
 	u, err := url.Parse(location)
 	end := strings.IndexAny(rest, "/?#")
 	if err != nil || (u.Scheme != "postgres" && u.Scheme != "postgresql") || strings.Contains(rest, "#") ||
-		(end >= 0 && strings.Contains(rest[end:], "@")) {
+		strings.Count(rest, "@") > 1 || (end >= 0 && strings.Contains(rest[end:], "@")) {
 		return nil, "", errors.New("the PostgreSQL URL is malformed: it should look like " +
 			"postgres://user:password@host:5432/database, with any of @ / ? # % in those parts percent-encoded")
 	}
