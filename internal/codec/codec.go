@@ -36,7 +36,9 @@ func Unmarshal(data []byte, target any) error { return json.Unmarshal(data, targ
 
 // UnmarshalInput decodes what a caller typed: names match in any case, and an unknown one
 // is an error.
-func UnmarshalInput[T any](data []byte, target *T) error { return json.UnmarshalOf(data, target, input) }
+func UnmarshalInput[T any](data []byte, target *T) error {
+	return json.UnmarshalOf(data, target, input)
+}
 
 // ErrUnknownField is in the chain of an error about a field that the Go type lacks.
 var ErrUnknownField = json.ErrUnknownName
@@ -95,23 +97,26 @@ func Fingerprint[T any](value *T) ([16]byte, error) {
 	return [16]byte(sum[:16]), err
 }
 
-// AppendMember adds a name and its value to an encoded object, which may be nil.
-// A name that is already there gets the new value.
-func AppendMember(object []byte, name string, value any) ([]byte, error) {
-	encoded, err := json.Marshal(value, plain)
-	if err != nil {
-		return object, err
-	}
-	if object != nil {
-		members := map[string]Raw{}
-		if err := Unmarshal(object, &members); err != nil {
-			return object, err
+// A Member is a name and its value, in an object.
+type Member struct {
+	Name  string
+	Value any
+}
+
+// Object encodes members, whose names must differ, in their order.
+func Object(members []Member) ([]byte, error) {
+	object := make([]byte, 0, 32*len(members))
+	for i, member := range members {
+		value, err := json.Marshal(member.Value, plain)
+		if err != nil {
+			return nil, err
 		}
-		members[name] = encoded
-		return Marshal(members)
+		if object, err = jsontext.AppendQuote(append(object, "{,"[min(i, 1)]), member.Name); err != nil {
+			return nil, err
+		}
+		object = append(append(object, ':'), value...)
 	}
-	object, err = jsontext.AppendQuote(append(make([]byte, 0, len(name)+len(encoded)+5), '{'), name)
-	return append(append(append(object, ':'), encoded...), '}'), err
+	return append(object, '}'), nil
 }
 
 // Explain puts a decoding error in a caller's terms: the field's path, if any, and what is wrong.

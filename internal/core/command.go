@@ -1,6 +1,7 @@
 package core
 
 import (
+	"context"
 	"time"
 
 	"github.com/baton-go/baton/store"
@@ -48,6 +49,10 @@ type Command struct {
 
 	// Decider is Body decoded, if that has been done on this node.
 	Decider Decider
+	// Claim, on a timer's command, runs in the lane once the aggregate's earlier decisions are
+	// durable. Its records commit with the outcome; its error refuses the command, unrecorded.
+	// A command without a Name only claims.
+	Claim func(context.Context) ([]store.Record, error)
 	// InDoubt says that an earlier attempt may have committed.
 	InDoubt bool
 	// Reply gets the command's result at Committed, once. It must not block.

@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/baton-go/baton/internal/core"
@@ -13,6 +14,8 @@ const (
 	commitBytes = 8 << 20
 	// storeTimeout ends a call that the store neither answers nor fails.
 	storeTimeout = 30 * time.Second
+	// linger is how long a lazy write waits for a commit to share.
+	linger = 5 * time.Millisecond
 )
 
 // A write is one item of the commit queue: a command's answer, or a subscription's records.
@@ -20,6 +23,7 @@ type write struct {
 	partition *Partition
 	records   []store.Record
 	done      func(error) // if it is not a command's
+	lazy      bool
 
 	lane    *lane
 	command *core.Command
@@ -37,9 +41,14 @@ func (k *Kernel) enqueue(w write) {
 		return
 	}
 	k.queue = append(k.queue, w)
-	first := len(k.queue) == 1
+	nudge := !w.lazy && !k.nudged
+	if nudge {
+		k.nudged = true
+	} else if len(k.queue) == 1 {
+		k.lingering.Reset(linger)
+	}
 	k.mu.Unlock()
-	if first {
+	if nudge {
 		k.nudge()
 	}
 }
@@ -62,6 +71,7 @@ func (k *Kernel) commitLoop() {
 		<-k.wake
 		k.mu.Lock()
 		writes, k.queue, closed = k.queue, writes[:0], k.closed
+		k.nudged = false
 		k.mu.Unlock()
 
 		for rest := writes; len(rest) > 0; {
@@ -84,7 +94,7 @@ func (c *commit) build(writes []write) int {
 	size := 0
 	for i := range writes {
 		w := &writes[i]
-		if size >= commitBytes {
+		if size >= commitBytes || c.hasEarlierTenure(w.partition) {
 			return i
 		}
 		batch := c.batchFor(w.partition)
@@ -102,6 +112,11 @@ func (c *commit) build(writes []write) int {
 		}
 	}
 	return len(writes)
+}
+
+// hasEarlierTenure reports whether p was opened, in place of another, while c was being built.
+func (c *commit) hasEarlierTenure(p *Partition) bool {
+	return p.batch == 0 && slices.ContainsFunc(c.partitions, func(other *Partition) bool { return other.Number() == p.Number() })
 }
 
 // batchFor returns the partition's batch, or nil if its tenure had ended before it got one.
@@ -145,17 +160,17 @@ func (k *Kernel) commit(c *commit, writes []write) {
 	}
 	for i, p := range c.partitions {
 		cause := err
-		for _, number := range fenced {
-			if number == p.lease.Partition {
-				cause = ErrFenced
-			}
+		if slices.Contains(fenced, p.Number()) {
+			cause = ErrFenced
 		}
 		if cause != nil {
 			p.End(cause)
 			p.batch = 0
-		} else if entries := c.batches[i].Entries; len(entries) > 0 {
-			p.head.Add(uint64(len(entries)))
-			p.observe(entries)
+			continue
+		}
+		p.head.Add(uint64(len(c.batches[i].Entries)))
+		for _, observe := range *p.observers.Load() {
+			observe(&c.batches[i])
 		}
 	}
 	for i := range writes {
@@ -184,9 +199,11 @@ func (w *write) finish() {
 	case w.earlier != nil:
 		result = core.ResultOf(c.Ref, w.earlier)
 		result.Duplicate, result.CommandID = w.earlier.ID != c.ID, c.ID
-	default:
+	case w.refusal != nil:
 		result = c.Refusal(core.Committed, w.refusal)
 		result.Version = w.version
+	default:
+		result = c.Result(core.Committed)
 	}
 	w.lane.open.Add(-1)
 	c.Reply.Reply(result)

@@ -45,11 +45,13 @@ type Config struct {
 type Kernel struct {
 	Config
 
-	mu     sync.Mutex
-	queue  []write
-	closed bool
-	wake   chan struct{}
-	done   chan struct{}
+	mu        sync.Mutex
+	queue     []write
+	closed    bool
+	nudged    bool // the committer has been woken for what is queued
+	lingering *time.Timer
+	wake      chan struct{}
+	done      chan struct{}
 
 	commits atomic.Uint64
 }
@@ -57,6 +59,7 @@ type Kernel struct {
 // Start starts a kernel that holds no partition.
 func Start(config Config) *Kernel {
 	k := &Kernel{Config: config, wake: make(chan struct{}, 1), done: make(chan struct{})}
+	k.lingering = time.AfterFunc(linger, k.nudge)
 	go k.commitLoop()
 	return k
 }

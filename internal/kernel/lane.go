@@ -96,6 +96,11 @@ func (l *lane) decide(c *core.Command, w *write) (err error) {
 		w.earlier = earlier
 		return nil
 	}
+	if c.Claim != nil {
+		if w.records, err = l.claim(c); err != nil || c.Name == "" {
+			return err
+		}
+	}
 	if err := l.load(); err != nil {
 		return err
 	}
@@ -130,7 +135,9 @@ func (l *lane) decide(c *core.Command, w *write) (err error) {
 		w.entry.Fingerprint = decider.Fingerprint()
 	}
 	if refusal == nil {
-		if w.records, err = decider.Decide(c, l.state, w.entry); err == nil {
+		records, err := decider.Decide(c, l.state, w.entry)
+		if err == nil {
+			w.records = append(w.records, records...)
 			return l.evolve(c, w.entry)
 		}
 		if refusal = core.AsError(err, core.ErrFailed); refusal.Status() == core.Failed {
@@ -139,6 +146,13 @@ func (l *lane) decide(c *core.Command, w *write) (err error) {
 	}
 	w.entry.Code, w.entry.Message = refusal.Code, refusal.Message
 	return nil
+}
+
+func (l *lane) claim(c *core.Command) ([]store.Record, error) {
+	if err := l.catchUp(); err != nil {
+		return nil, err
+	}
+	return c.Claim(l.partition.ctx)
 }
 
 func (l *lane) guard(c *core.Command, decider core.Decider) *core.Error {

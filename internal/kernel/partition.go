@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,13 +20,14 @@ var ErrFenced = errors.New("the partition's lease has passed to another epoch")
 // A Partition is one tenure of a partition: it lasts from a claim until a commit fails or the
 // node lets go. All that it caches ends with it, so a doubtful commit can leave nothing wrong.
 type Partition struct {
-	kernel  *Kernel
-	lease   store.Lease // as claimed
-	head    atomic.Uint64
-	observe func([]*store.Entry)
-	ctx     context.Context
-	end     context.CancelCauseFunc
-	work    *core.Gate
+	kernel *Kernel
+	lease  store.Lease // as claimed
+	head   atomic.Uint64
+	ctx    context.Context
+	end    context.CancelCauseFunc
+	work   *core.Gate
+
+	observers atomic.Pointer[[]func(*store.Batch)]
 
 	mu       sync.Mutex
 	lanes    *cache.Map[store.Stream, *lane]
@@ -35,21 +37,33 @@ type Partition struct {
 	batch int // the committer's: this partition's place in the commit being built, from 1
 }
 
-// Open begins a tenure. Observe, which must not block or keep the slice, is called with each
-// commit's entries once they are durable.
-func (k *Kernel) Open(lease store.Lease, observe func([]*store.Entry)) *Partition {
+// Open begins a tenure. The partition's last one on this node must have ended.
+func (k *Kernel) Open(lease store.Lease) *Partition {
 	p := &Partition{
-		kernel: k, lease: lease, observe: observe, work: core.NewGate(math.MaxInt32),
+		kernel: k, lease: lease, work: core.NewGate(math.MaxInt32),
 		lanes: cache.New[store.Stream, *lane](k.CacheBytes / k.Store.Partitions()),
 		seen:  newFilter(lease.Head), complete: lease.Head == 0,
 	}
 	p.head.Store(lease.Head)
+	p.observers.Store(new([]func(*store.Batch)))
 	p.ctx, p.end = context.WithCancelCause(context.Background())
 	if !p.complete {
 		go p.fillFilter()
 	}
 	return p
 }
+
+// Observe has f called with each later batch, once it is durable. F must not block, nor keep the
+// batch's slices.
+func (p *Partition) Observe(f func(*store.Batch)) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	observers := append(slices.Clip(*p.observers.Load()), f)
+	p.observers.Store(&observers)
+}
+
+// Number is the partition's, from zero.
+func (p *Partition) Number() int { return p.lease.Partition }
 
 // Lease is the lease as it was claimed.
 func (p *Partition) Lease() store.Lease { return p.lease }
@@ -94,6 +108,11 @@ var errLaneFull = core.ErrBusy.Withf("too many commands are queued for this aggr
 // with the outcome. Done must not block. If it gets an error, no later write succeeds.
 func (p *Partition) Write(records []store.Record, done func(error)) {
 	p.kernel.enqueue(write{partition: p, records: records, done: done})
+}
+
+// WriteSoon is Write for what nobody waits for: it lingers a little, to share another's commit.
+func (p *Partition) WriteSoon(records []store.Record, done func(error)) {
+	p.kernel.enqueue(write{partition: p, records: records, done: done, lazy: true})
 }
 
 // Commit is Write that waits. With no records, it waits until all that is queued is durable.

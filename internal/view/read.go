@@ -1,0 +1,129 @@
+package view
+
+import (
+	"context"
+	"encoding/base64"
+	"fmt"
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/baton-go/baton/internal/core"
+	"github.com/baton-go/baton/internal/ledger"
+	"github.com/baton-go/baton/store"
+)
+
+// A Reader reads the generation of a view that is being served.
+type Reader struct {
+	Store   store.Reader
+	Name    string
+	serving atomic.Int64 // as last seen
+}
+
+// A Found is a document with its stream, and the cursor that follows it.
+type Found struct {
+	Document
+	Stream  store.Stream
+	Damaged bool
+	suffix  string
+}
+
+// Cursor is the After of the page that follows this document.
+func (f *Found) Cursor() string { return base64.RawURLEncoding.EncodeToString([]byte(f.suffix)) }
+
+// A Selection is a page of one tenant's documents: by id, or in the order of an index.
+type Selection struct {
+	Aggregate, Tenant string
+	Index, Key        string
+	Descending        bool
+	After             string
+	Limit             int
+}
+
+// Get returns a stream's document, which is at version zero if there is none.
+func (r *Reader) Get(ctx context.Context, stream store.Stream) (Found, error) {
+	for {
+		space := r.space()
+		values, current, err := r.get(ctx, space, Key(space, stream))
+		if err != nil {
+			return Found{}, err
+		}
+		if current {
+			return found(stream, values[0], ""), nil
+		}
+	}
+}
+
+// List returns up to Limit documents, and the cursor to go on from. That is empty at the end.
+func (r *Reader) List(ctx context.Context, s Selection) (documents []Found, next string, err error) {
+	after, err := base64.RawURLEncoding.DecodeString(s.After)
+	if err != nil || len(after) > store.MaxKey {
+		return nil, "", core.ErrMalformedRequest.Withf("after must be the next of an earlier page")
+	}
+	for current := false; !current && err == nil; {
+		documents, next, current, err = r.list(ctx, r.space(), s, string(after))
+	}
+	return documents, next, err
+}
+
+func (r *Reader) list(ctx context.Context, space ledger.Space, s Selection, after string) (documents []Found, next string, current bool, err error) {
+	span := store.Range{Prefix: Key(space, store.NewStream(s.Aggregate, s.Tenant, "")), Limit: s.Limit, Reverse: s.Descending}
+	if s.Index != "" {
+		span.Prefix = rowPrefix(space) + group(s.Index, s.Tenant, s.Key)
+	}
+	if after != "" {
+		span.After = span.Prefix + after
+	}
+	records, err := r.Store.Scan(ctx, span)
+	if err != nil {
+		return nil, "", false, err
+	}
+	var keys []string
+	if s.Index != "" {
+		for _, record := range records {
+			keys = append(keys, Key(space, store.Stream(record.Value)))
+		}
+	}
+	values, current, err := r.get(ctx, space, keys...)
+	if !current {
+		return nil, "", false, err
+	}
+	for i, record := range records {
+		var f Found
+		if suffix := record.Key[len(span.Prefix):]; s.Index == "" {
+			f = found(store.NewStream(s.Aggregate, s.Tenant, suffix), record.Value, suffix)
+		} else {
+			f = found(store.Stream(record.Value), values[i], suffix)
+		}
+		// A document may have left its row since the scan.
+		if s.Index == "" || slices.Contains(f.Rows, strings.TrimPrefix(record.Key, rowPrefix(space))) {
+			documents = append(documents, f)
+		}
+		if i == len(records)-1 {
+			next = f.Cursor()
+		}
+	}
+	return documents, next, true, nil
+}
+
+func found(stream store.Stream, stored []byte, suffix string) Found {
+	document, err := Decode(stored)
+	return Found{Document: document, Stream: stream, Damaged: err != nil, suffix: suffix}
+}
+
+func (r *Reader) space() ledger.Space { return ledger.SpaceOf(r.Name, int(r.serving.Load())) }
+
+// get reads keys and then the catalog, which says whether space was still being served.
+// A generation is dropped only after that has changed.
+func (r *Reader) get(ctx context.Context, space ledger.Space, keys ...string) (values [][]byte, current bool, err error) {
+	key := ledger.CatalogPrefix + r.Name
+	if values, err = r.Store.Get(ctx, append(keys, key)...); err != nil {
+		return nil, false, err
+	}
+	listing, err := ledger.Decode[ledger.Listing](key, values[len(keys)])
+	if listing == nil {
+		return nil, false, fmt.Errorf("the view %q has no listing in the catalog: %w", r.Name, err)
+	}
+	r.serving.Store(int64(listing.Serving))
+	return values, ledger.SpaceOf(r.Name, listing.Serving) == space, nil
+}
