@@ -3,6 +3,7 @@ package ledger
 import (
 	"time"
 
+	"github.com/baton-go/baton/internal/core"
 	"github.com/baton-go/baton/store"
 )
 
@@ -48,3 +49,8 @@ type Order struct {
 
 // Key is where the order is left.
 func (o *Order) Key() string { return OrderPrefix + o.Subscription + "/" + string(o.Stream) }
+
+// ErrParked is what a wait is told. The handler's own error is for operators only.
+func ErrParked(subscription string, ref core.Ref) *core.Error {
+	return core.ErrParked.Withf("%s has parked %s; the commit stands, and an operator can retry it", subscription, ref)
+}
