@@ -160,6 +160,7 @@ func (s *Socket) Disconnect(url string) error {
 func (s *Socket) hangUp(d *dialer) {
 	delete(s.dialers, d.endpoint)
 	d.cancel()
+	s.memory.accepting.Broadcast()
 	name := d.name
 	if name != "" {
 		s.routes[name].expected--

@@ -52,6 +52,7 @@ func (s *Socket) dial(d *dialer) (*pair, error) {
 			return nil, err
 		}
 		s.mu.Lock()
+		s.awaitMemory(d.ctx)
 		h := s.newHandshake(d.ctx, raw, d.endpoint, d)
 		h.lane = len(lanes)
 		h.emit(Connected, 0, nil)
@@ -76,9 +77,7 @@ func (s *Socket) dial(d *dialer) (*pair, error) {
 func (s *Socket) beginHandshake(l *listener, raw net.Conn) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for s.memory.crowded() && l.ctx.Err() == nil {
-		s.memory.accepting.Wait()
-	}
+	s.awaitMemory(l.ctx)
 	if len(s.handshakes) == maxHandshakes {
 		s.handshakes[0].cancel()
 		s.handshakes = without(s.handshakes, s.handshakes[0])
@@ -114,14 +113,11 @@ func (h *handshake) shake() (err error) {
 		Hello:     zmp.Hello{Type: s.kind, ID: s.options.ID},
 		MaxRecord: uint64(s.options.MaxRecordSize), Heartbeat: s.options.HeartbeatTimeout, Weight: h.announcedWeight,
 	}
-	// Both sides speak first, and an inproc connection has no buffer.
-	sent := make(chan error, 1)
-	go func() { sent <- h.send(ours.Hello.Frame()) }()
+	if err := h.send(ours.Hello.Frame()); err != nil {
+		return err
+	}
 	hello, err := h.decoder.ReadHello(h.stream)
 	if err != nil {
-		_ = h.raw.SetWriteDeadline(time.Now().Add(lastWordTimeout)) // fails only once it is closed
-	}
-	if err := cmp.Or(err, <-sent); err != nil {
 		return err
 	}
 	h.origin.Peer = hello.ID

@@ -12,6 +12,7 @@ type inbox struct {
 	from    string // what this peer is called in messages and completions: empty on a Dealer
 	queue   zmp.Queue
 	reader  *conn
+	inLine  bool // it is in Socket.readable
 	serving bool // a goroutine is passing its messages to the handler
 
 	records, charge int // these include what is with the handler
@@ -41,9 +42,6 @@ func (c *conn) acceptMessage(record *zmp.Record) bool {
 		}
 		record.Sequence = uint64(token)
 	}
-	if in.queue.Head() == nil && s.server == nil && !in.serving {
-		s.markReadable(in)
-	}
 	in.queue.Push(c.backlog.Pop())
 	in.records++
 	in.charge += cost.charge
@@ -53,7 +51,12 @@ func (c *conn) acceptMessage(record *zmp.Record) bool {
 	return true
 }
 
-func (s *Socket) markReadable(in *inbox) {
+// offerToReceive puts an inbox in line for Receive, if it has messages and nothing else will take them.
+func (s *Socket) offerToReceive(in *inbox) {
+	if in.queue.Head() == nil || in.inLine || in.serving || s.server != nil || s.closed {
+		return
+	}
+	in.inLine = true
 	if s.readable.push(in); s.readable.len == 1 {
 		s.arrived.raise()
 		s.notifyPollers()
@@ -98,7 +101,7 @@ func (s *Socket) TryReceive() (Message, error) {
 	}
 	in := s.readable.pop()
 	record := in.queue.Pop()
-	if in.queue.Head() != nil {
+	if in.inLine = in.queue.Head() != nil; in.inLine {
 		s.readable.push(in)
 	}
 	if s.readable.len > 0 {
@@ -165,7 +168,7 @@ func (in *inbox) awaitsServer(s *Socket) bool {
 
 // claim reserves an inbox for a call of serve.
 func (s *Socket) claim(in *inbox) *server {
-	in.serving = true
+	in.inLine, in.serving = false, true
 	s.server.running.Add(1)
 	return s.server
 }
@@ -199,7 +202,6 @@ func (s *Socket) serve(in *inbox, server *server) {
 	server.running.Done()
 	if in.awaitsServer(s) {
 		s.serveLater(in)
-	} else if in.queue.Head() != nil && !s.closed {
-		s.markReadable(in)
 	}
+	s.offerToReceive(in)
 }

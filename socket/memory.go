@@ -1,6 +1,9 @@
 package socket
 
-import "sync"
+import (
+	"context"
+	"sync"
+)
 
 const (
 	// partCharge is what a part counts for against a high-water mark, beside its length.
@@ -32,7 +35,7 @@ type memory struct {
 
 	overdrawn *conn     // may finish its record though arriving is spent, or none could
 	stalled   int       // held by readers that wait
-	accepting sync.Cond // listeners wait here while crowded
+	accepting sync.Cond // new connections wait here while crowded
 }
 
 func (m *memory) init(s *Socket) {
@@ -45,6 +48,13 @@ func (m *memory) init(s *Socket) {
 
 // crowded reports whether new connections must wait, because what old ones sent is still unread.
 func (m *memory) crowded() bool { return m.received.used+m.stalled >= m.received.limit }
+
+// awaitMemory holds a new connection back while memory is crowded. Whoever ends ctx must wake it.
+func (s *Socket) awaitMemory(ctx context.Context) {
+	for s.memory.crowded() && ctx.Err() == nil {
+		s.memory.accepting.Wait()
+	}
+}
 
 // replyHighWater bounds the replies that are queued for one peer where no high-water mark does.
 func (m *memory) replyHighWater() int { return m.sending.limit / 4 }

@@ -11,8 +11,8 @@ import (
 const (
 	// lastWordTimeout bounds the writing of an ERROR frame, and the wait for the last replies of a peer that is leaving.
 	lastWordTimeout = 250 * time.Millisecond
-	// drainTimeout is the longest silence while the last data of a peer that is leaving is read.
-	drainTimeout = 5 * time.Second
+	// silenceTimeout is the longest wait for more of a leaving peer's last data, or of a record that has overdrawn memory.
+	silenceTimeout = 5 * time.Second
 )
 
 var errNotReading = errors.New("the peer does not read its replies")
@@ -142,19 +142,23 @@ func (p *pair) drain(via *conn, cause error) {
 	p.retire(via, cause)
 	for _, c := range p.lanes {
 		c.seal(0)
-		c.limitDrain()
+		c.limitSilence()
 	}
 	if p.replyLane().stalled {
 		p.failRequests(errPairLost)
 	}
 }
 
-func (c *conn) limitDrain() {
-	limit := drainTimeout
-	if c.lane == completionLane {
-		limit = lastWordTimeout
+// limitSilence gives the next read a deadline if others depend on this connection's finishing.
+func (c *conn) limitSilence() {
+	var deadline time.Time
+	switch {
+	case c.pair.draining && c.lane == completionLane:
+		deadline = time.Now().Add(lastWordTimeout)
+	case c.pair.draining || c.socket.memory.overdrawn == c:
+		deadline = time.Now().Add(silenceTimeout)
 	}
-	_ = c.raw.SetReadDeadline(time.Now().Add(limit)) // fails only once it is closed
+	_ = c.raw.SetReadDeadline(deadline) // fails only once it is closed
 }
 
 // abort ends the pair at once.
@@ -176,6 +180,7 @@ func (c *conn) abort(cause error) {
 			lane.enqueueFrame(breach.Frame())
 		} else {
 			lane.seal(0)
+			_ = lane.raw.SetReadDeadline(time.Now()) // a WebSocket's CloseWrite may be waiting for the peer
 		}
 		lane.deaf = true
 		lane.resume.Signal()

@@ -46,6 +46,7 @@ func (c *conn) dispatch() bool {
 	for {
 		for !c.deaf && c.backlog.Head() != nil && c.accept(c.backlog.Head()) {
 		}
+		c.socket.offerToReceive(c.pair.inbox)
 		switch {
 		case len(c.due) > 0 || c.lane == applicationLane && c.pair.inbox.awaitsServer(c.socket):
 			if relieved := c.runUserCode(); relieved {
@@ -57,8 +58,8 @@ func (c *conn) dispatch() bool {
 		case c.backlog.Head() != nil || !c.chargeArriving():
 			c.stall()
 		default:
-			if c.pair.draining && c.lane == applicationLane {
-				c.limitDrain()
+			if c.pair.draining && c.lane == applicationLane || c.socket.memory.overdrawn == c {
+				c.limitSilence()
 			}
 			return true
 		}
@@ -98,11 +99,12 @@ func (c *conn) accept(record *zmp.Record) bool {
 func (c *conn) chargeArriving() bool {
 	m := &c.socket.memory
 	held := c.decoder.Partial()
-	if held <= 2*zmp.Trusted || c.deaf {
+	if c.deaf {
 		held = 0
 	}
 	if held < c.arriving && m.overdrawn == c {
 		m.overdrawn = nil
+		c.limitSilence()
 		c.socket.wakeAllReaders()
 	}
 	m.arriving.release(c.arriving - held)

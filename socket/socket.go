@@ -111,6 +111,7 @@ func (s *Socket) Close() error {
 	}
 	s.closed, s.unsent = true, 0
 	s.cancel()
+	s.memory.accepting.Broadcast()
 	s.expiry.stop()
 	s.failRequests(errClosed.admitted(), func(*request) bool { return true })
 	for target := range s.waiting {

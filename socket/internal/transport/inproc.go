@@ -48,11 +48,10 @@ func (l *inprocListener) Addr() net.Addr { return l.name }
 func dialInproc(ctx context.Context, name string) (net.Conn, error) {
 	if found, ok := inprocListeners.Load(inprocAddr(name)); ok {
 		l := found.(*inprocListener)
-		ourIn, theirOut := net.Pipe()
-		theirIn, ourOut := net.Pipe()
+		there, back := newPipe(), newPipe()
 		select {
-		case l.pending <- &inprocConn{l.name, theirIn, theirOut}:
-			return &inprocConn{l.name, ourIn, ourOut}, nil
+		case l.pending <- &inprocConn{l.name, there, back}:
+			return &inprocConn{l.name, back, there}, nil
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		case <-l.closed:
@@ -61,20 +60,25 @@ func dialInproc(ctx context.Context, name string) (net.Conn, error) {
 	return nil, fmt.Errorf("inproc://%s: %w", name, syscall.ECONNREFUSED)
 }
 
-// An inprocConn has a pipe for each direction, so that one can close before the other.
 type inprocConn struct {
 	name    inprocAddr
-	in, out net.Conn
+	in, out *pipe
 }
 
-func (c *inprocConn) Read(b []byte) (int, error)         { return c.in.Read(b) }
-func (c *inprocConn) Write(b []byte) (int, error)        { return c.out.Write(b) }
-func (c *inprocConn) CloseWrite() error                  { return c.out.Close() }
-func (c *inprocConn) Close() error                       { return errors.Join(c.in.Close(), c.out.Close()) }
-func (c *inprocConn) LocalAddr() net.Addr                { return c.name }
-func (c *inprocConn) RemoteAddr() net.Addr               { return c.name }
-func (c *inprocConn) SetReadDeadline(t time.Time) error  { return c.in.SetReadDeadline(t) }
-func (c *inprocConn) SetWriteDeadline(t time.Time) error { return c.out.SetWriteDeadline(t) }
+func (c *inprocConn) Read(b []byte) (int, error)  { return c.in.read(b) }
+func (c *inprocConn) Write(b []byte) (int, error) { return c.out.write(b, true) }
+func (c *inprocConn) CloseWrite() error           { return c.out.close(&c.out.writer) }
+func (c *inprocConn) Close() error                { return errors.Join(c.in.close(&c.in.reader), c.CloseWrite()) }
+func (c *inprocConn) LocalAddr() net.Addr         { return c.name }
+func (c *inprocConn) RemoteAddr() net.Addr        { return c.name }
+
+func (c *inprocConn) tryWrite(b []byte) int {
+	written, _ := c.out.write(b, false)
+	return written
+}
+
+func (c *inprocConn) SetReadDeadline(t time.Time) error  { return c.in.setDeadline(&c.in.reader, t) }
+func (c *inprocConn) SetWriteDeadline(t time.Time) error { return c.out.setDeadline(&c.out.writer, t) }
 
 func (c *inprocConn) SetDeadline(t time.Time) error {
 	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))

@@ -42,6 +42,9 @@ func (e Endpoint) Open(conn net.Conn, config *tls.Config, dialled bool) (Stream,
 		stream.TLS = state
 		return stream, err
 	}
+	if inproc, ok := conn.(*inprocConn); ok {
+		return Stream{conn, inproc.CloseWrite, true, inproc.tryWrite, nil}, nil
+	}
 	return Stream{conn, conn.(halfCloser).CloseWrite, true, nonblockingWriter(conn), state}, nil
 }
 

@@ -140,7 +140,7 @@ func (r *Reader) reserve(n int) {
 		if r.more {
 			size = max(size, 2*have)
 		}
-		r.record = r.record.grown(min(size, max(4*(have+n), Trusted)))
+		r.record = r.record.grown(min(size, max(4*cap(r.record.body), have+n, Trusted)))
 	}
 }
 
@@ -172,9 +172,9 @@ func (r *Reader) Fill(src io.Reader) error {
 	return err
 }
 
-// Partial is the memory held by the record that has not all arrived yet.
+// Partial is the memory held by a record that has not all arrived yet, if it is or will be large.
 func (r *Reader) Partial() int {
-	if r.record == nil {
+	if r.record == nil || r.record.Footprint()+r.remaining <= 2*Trusted {
 		return 0
 	}
 	return r.record.Footprint()
