@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/baton-go/baton/broker/driver"
+	"github.com/baton-go/baton/broker/internal/within"
 )
 
 // closeTimeout is how long a connection or consumer may take to close, outside a shutdown.
@@ -192,5 +193,5 @@ func (r *registry) close(ctx context.Context) error {
 	r.shut = true
 	r.announce()
 	r.mu.Unlock()
-	return forEach(ctx, open, func(g *generation) error { return g.close(ctx) })
+	return within.Each(ctx, open, func(g *generation) error { return g.close(ctx) })
 }

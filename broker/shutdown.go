@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/baton-go/baton/broker/driver"
+	"github.com/baton-go/baton/broker/internal/within"
 )
 
 // A Phase is a step of a shutdown.
@@ -199,7 +200,7 @@ func (s *shutdown) releaseOutboxLeases(ctx context.Context) (err error) {
 }
 
 func (s *shutdown) closeConsumers(ctx context.Context) error {
-	return forEach(ctx, s.subscriptions, func(sub *Subscription) error {
+	return within.Each(ctx, s.subscriptions, func(sub *Subscription) error {
 		<-sub.unsupervised
 		return sub.leave(ctx)
 	})
@@ -211,10 +212,10 @@ func (s *shutdown) closeConnections(ctx context.Context) error {
 	return errors.Join(s.closeConsumers(ctx), b.generations.close(ctx), await(ctx, b.upkeepDone))
 }
 
-// countFailures is forEach, and also counts the items that failed or ran out of time.
+// countFailures is within.Each, and also counts the items that failed or ran out of time.
 func countFailures[T any](ctx context.Context, items []T, do func(T) error) (int, error) {
 	var succeeded atomic.Int64
-	err := forEach(ctx, items, func(item T) error {
+	err := within.Each(ctx, items, func(item T) error {
 		err := do(item)
 		if err == nil {
 			succeeded.Add(1)

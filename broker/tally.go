@@ -2,10 +2,7 @@ package broker
 
 import (
 	"context"
-	"errors"
 	"sync"
-
-	"github.com/baton-go/baton/broker/internal/within"
 )
 
 // A tally counts work in progress. Unlike a WaitGroup it can be read, and waited for with a limit.
@@ -71,22 +68,6 @@ func isClosed(c <-chan struct{}) bool {
 	default:
 		return false
 	}
-}
-
-// forEach runs do on all items at once, and waits for them until ctx ends.
-func forEach[T any](ctx context.Context, items []T, do func(T) error) error {
-	if len(items) == 0 {
-		return nil
-	}
-	return within.Do(ctx, func() error {
-		errs := make([]error, len(items))
-		var group sync.WaitGroup
-		for i, item := range items {
-			group.Go(func() { errs[i] = do(item) })
-		}
-		group.Wait()
-		return errors.Join(errs...)
-	})
 }
 
 // until returns a context that ends with either of two.

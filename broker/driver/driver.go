@@ -71,6 +71,20 @@ const (
 	KeyHeader = "broker-key"
 )
 
+// SetHeader adds a header that was received, or sets the id or key if it holds one of those.
+func (m *Message) SetHeader(name, value string) {
+	switch {
+	case name == IDHeader:
+		m.ID = value
+	case name == KeyHeader:
+		m.Key = value
+	case m.Headers == nil:
+		m.Headers = map[string]string{name: value}
+	default:
+		m.Headers[name] = value
+	}
+}
+
 // A Publication is a message on its way to a shard. A driver does not change it.
 type Publication struct {
 	Message

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -97,21 +96,11 @@ func (c *consumer) extendDeadlines() {
 	}
 }
 
-func (c *consumer) Flush(ctx context.Context) error { return c.eachShard(ctx, (*shard).flush) }
+func (c *consumer) Flush(ctx context.Context) error {
+	return within.Each(ctx, c.shards, func(s *shard) error { return s.flush(ctx) })
+}
 
 func (c *consumer) Close(ctx context.Context) error {
 	c.endLife()
-	return c.eachShard(ctx, (*shard).close)
-}
-
-func (c *consumer) eachShard(ctx context.Context, do func(*shard, context.Context) error) error {
-	return within.Do(ctx, func() error {
-		errs := make([]error, len(c.shards))
-		var group sync.WaitGroup
-		for i, s := range c.shards {
-			group.Go(func() { errs[i] = do(s, ctx) })
-		}
-		group.Wait()
-		return errors.Join(errs...)
-	})
+	return within.Each(ctx, c.shards, func(s *shard) error { return s.close(ctx) })
 }

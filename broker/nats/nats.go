@@ -26,6 +26,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/baton-go/baton/broker/driver"
+	"github.com/baton-go/baton/broker/internal/pending"
 	"github.com/baton-go/baton/broker/internal/sockets"
 	"github.com/baton-go/baton/broker/internal/within"
 )
@@ -52,17 +53,17 @@ type conn struct {
 	nc       *nats.Conn
 	js       jetstream.JetStream
 	sockets  *sockets.Set
+	pending  pending.Set[*nats.Msg]
 	replicas int
 	ackWait  time.Duration
 
 	mu       sync.Mutex
 	subjects map[string][]string // by topic and shard
-	pending  map[*nats.Msg]*driver.Publication
 }
 
 // DialThrough connects over whatever dial returns. It is for drivers that build on this one.
 func DialThrough(ctx context.Context, config driver.Config, dial func(ctx context.Context, network, address string) (net.Conn, error)) (driver.Conn, error) {
-	c := &conn{sockets: sockets.New(ctx, dial), subjects: map[string][]string{}, pending: map[*nats.Msg]*driver.Publication{}}
+	c := &conn{sockets: sockets.New(ctx, dial), subjects: map[string][]string{}}
 	if err := within.Do(ctx, func() error { return c.connect(ctx, config) }); err != nil {
 		c.sockets.Close()
 		return nil, err
@@ -90,8 +91,8 @@ func (c *conn) connect(ctx context.Context, config driver.Config) (err error) {
 	c.js, err = jetstream.New(c.nc,
 		jetstream.WithPublishAsyncMaxPending(1<<20), // package broker has the limit
 		jetstream.WithPublishAsyncTimeout(confirmTimeout),
-		jetstream.WithPublishAsyncAckHandler(func(_ jetstream.JetStream, m *nats.Msg, _ *jetstream.PubAck) { c.report(m, nil) }),
-		jetstream.WithPublishAsyncErrHandler(func(_ jetstream.JetStream, m *nats.Msg, err error) { c.report(m, classify(err)) }),
+		jetstream.WithPublishAsyncAckHandler(func(_ jetstream.JetStream, m *nats.Msg, _ *jetstream.PubAck) { c.pending.Report(m, nil) }),
+		jetstream.WithPublishAsyncErrHandler(func(_ jetstream.JetStream, m *nats.Msg, err error) { c.pending.Report(m, classify(err)) }),
 	)
 	if err == nil {
 		_, err = c.js.AccountInfo(ctx) // fails unless JetStream is on
@@ -108,7 +109,7 @@ func (c *conn) options(config driver.Config) []nats.Option {
 		nats.ClosedHandler(func(nc *nats.Conn) {
 			err := errors.Join(nats.ErrConnectionClosed, nc.LastError())
 			config.Broken(err)
-			c.abandonPending(err)
+			c.pending.Abandon(err)
 		}),
 		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
 			config.Logger.Warn("the NATS server reported an error", "error", err)
@@ -190,7 +191,7 @@ func (c *conn) Ping(ctx context.Context) error {
 func (c *conn) Close(ctx context.Context) error {
 	// The client holds its lock while a write is stuck, so the socket goes first.
 	c.sockets.Close()
-	c.abandonPending(nats.ErrConnectionClosed)
+	c.pending.Abandon(nats.ErrConnectionClosed)
 	return within.Do(ctx, func() error {
 		c.nc.Close()
 		c.js.CleanupPublisher()

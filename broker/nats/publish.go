@@ -19,30 +19,13 @@ func (c *conn) Publish(batch []*driver.Publication) {
 		m := &nats.Msg{Header: encodeHeaders(&p.Message), Data: p.Body}
 		c.mu.Lock()
 		m.Subject = c.subjects[p.Topic][p.Shard]
-		c.pending[m] = p
 		c.mu.Unlock()
-		if _, err := c.js.PublishMsgAsync(m, noRetry...); err != nil {
-			c.report(m, classify(err))
+		if !c.pending.Add(m, p) {
+			continue
 		}
-	}
-}
-
-func (c *conn) report(m *nats.Msg, result error) {
-	c.mu.Lock()
-	p := c.pending[m]
-	delete(c.pending, m)
-	c.mu.Unlock()
-	if p != nil {
-		p.Report(result)
-	}
-}
-
-func (c *conn) abandonPending(cause error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for m, p := range c.pending {
-		delete(c.pending, m)
-		p.Report(cause)
+		if _, err := c.js.PublishMsgAsync(m, noRetry...); err != nil {
+			c.pending.Report(m, classify(err))
+		}
 	}
 }
 
@@ -79,14 +62,10 @@ func decode(native jetstream.Msg) driver.Message {
 	for name, values := range native.Headers() {
 		switch {
 		case len(values) == 0 || strings.HasPrefix(name, "Nats-"):
-		case name == driver.IDHeader:
-			m.ID = unescape(values[0])
-		case name == driver.KeyHeader:
-			m.Key = unescape(values[0])
-		case m.Headers == nil:
-			m.Headers = map[string]string{name: values[0]}
+		case name == driver.IDHeader || name == driver.KeyHeader:
+			m.SetHeader(name, unescape(values[0]))
 		default:
-			m.Headers[name] = values[0]
+			m.SetHeader(name, values[0])
 		}
 	}
 	return m

@@ -3,6 +3,8 @@ package within
 
 import (
 	"context"
+	"errors"
+	"sync"
 	"time"
 )
 
@@ -35,6 +37,22 @@ func Get[T any](ctx context.Context, call func() (T, error), discard func(T)) (T
 	case <-ctx.Done():
 		return *new(T), context.Cause(ctx)
 	}
+}
+
+// Each runs do on all items at once, and waits for them until the context ends.
+func Each[T any](ctx context.Context, items []T, do func(T) error) error {
+	if len(items) == 0 {
+		return nil
+	}
+	return Do(ctx, func() error {
+		errs := make([]error, len(items))
+		var group sync.WaitGroup
+		for i, item := range items {
+			group.Go(func() { errs[i] = do(item) })
+		}
+		group.Wait()
+		return errors.Join(errs...)
+	})
 }
 
 // Sleep waits for d, and reports whether the context is still live.

@@ -1,0 +1,96 @@
+package pulsar
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"time"
+
+	"github.com/apache/pulsar-client-go/pulsar"
+
+	"github.com/baton-go/baton/broker/driver"
+)
+
+// A producer batches by load, not by the clock: it flushes whenever its last flush is confirmed.
+type producer struct {
+	pulsar.Producer
+	unflushed chan struct{}
+}
+
+func (c *conn) startProducers(topic driver.Topic) (err error) {
+	var shards []*producer
+	kept := false
+	defer func() {
+		for _, p := range shards {
+			if !kept {
+				p.Close()
+			}
+		}
+	}()
+	for shard := range topic.Shards {
+		native, err := c.client.CreateProducer(pulsar.ProducerOptions{
+			Topic:                   c.shardTopic(topic.Name, shard),
+			MaxPendingMessages:      16_384, // above package broker's limit, so that a send never blocks
+			BatchingMaxPublishDelay: 100 * time.Millisecond,
+		})
+		if err != nil {
+			return err
+		}
+		shards = append(shards, &producer{native, make(chan struct{}, 1)})
+	}
+
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.life.Err() != nil {
+		return errClosed
+	}
+	if kept = c.producers[topic.Name] == nil; kept {
+		c.producers[topic.Name] = shards
+		for _, p := range shards {
+			c.flushers.Go(func() { c.keepFlushing(p) })
+		}
+	}
+	return nil
+}
+
+func (c *conn) keepFlushing(p *producer) {
+	for {
+		select {
+		case <-p.unflushed:
+			_ = p.FlushWithCtx(c.life) // each message's callback has the error
+		case <-c.life.Done():
+			return
+		}
+	}
+}
+
+func (c *conn) Publish(batch []*driver.Publication) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	report := c.report
+	for _, p := range batch {
+		m := &pulsar.ProducerMessage{Key: p.Key, Payload: p.Body, Properties: make(map[string]string, len(p.Headers)+1)}
+		maps.Copy(m.Properties, p.Headers)
+		m.Properties[driver.IDHeader] = p.ID
+		if !c.pending.Add(m, p) {
+			continue
+		}
+		shard := c.producers[p.Topic][p.Shard]
+		shard.SendAsync(c.life, m, report)
+		select {
+		case shard.unflushed <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (c *conn) report(_ pulsar.MessageID, m *pulsar.ProducerMessage, err error) {
+	switch {
+	case err == nil:
+	case errors.Is(err, pulsar.ErrMessageTooLarge), errors.Is(err, pulsar.ErrFailAddToBatch):
+		err = driver.Refused(err)
+	case errors.Is(err, pulsar.ErrProducerClosed):
+		c.broken(fmt.Errorf("a producer has given up: %w", err))
+	}
+	c.pending.Report(m, err)
+}
