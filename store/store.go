@@ -44,6 +44,7 @@ type Reader interface {
 
 	// ReadPartition returns the entries after a position, in order: at most limit, and fewer
 	// once they pass a few megabytes. Only an empty answer means that there are no more.
+	// A limit of zero leaves only the bound on size.
 	ReadPartition(ctx context.Context, partition int, after uint64, limit int) ([]*Entry, error)
 
 	// ReadStream returns a stream's entries that have events, after a version, in order.

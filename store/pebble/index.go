@@ -43,7 +43,7 @@ func (s *Store) advanceIndex() {
 		return
 	}
 	heads, ingested := slices.Clone(s.heads), make(chan struct{})
-	s.tails, s.ingested = []*tail{growing, newTail(s.partitions)}, ingested
+	s.tails, s.ingested = []*tail{growing, growing.next()}, ingested
 	go func() {
 		defer close(ingested)
 		if err := s.ingest(growing, heads); err != nil {

@@ -38,18 +38,32 @@ type tail struct {
 
 type partitionTail struct {
 	requests [1 << bucketBits][]request
-	streams  map[store.Stream]*[]place
+	streams  map[store.Stream]*streamTail
 }
 
-func newTail(partitions int) *tail { return &tail{partitions: make([]partitionTail, partitions)} }
+type streamTail struct {
+	stream store.Stream
+	places []place
+	first  [1]place // backs places at first: among many aggregates, most get no second
+}
+
+// next returns an empty tail, with room for as many streams as this one came to have.
+func (t *tail) next() *tail {
+	next := &tail{partitions: make([]partitionTail, len(t.partitions))}
+	for i := range t.partitions {
+		next.partitions[i].streams = make(map[store.Stream]*streamTail, len(t.partitions[i].streams))
+	}
+	return next
+}
+
+func newTail(partitions int) *tail {
+	return (&tail{partitions: make([]partitionTail, partitions)}).next()
+}
 
 func (t *tail) add(partition int, entries []*store.Entry) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	p := &t.partitions[partition]
-	if p.streams == nil {
-		p.streams = map[store.Stream]*[]place{}
-	}
 	t.entries += len(entries)
 	for _, e := range entries {
 		t.bytes += e.Size()
@@ -59,12 +73,12 @@ func (t *tail) add(partition int, entries []*store.Entry) {
 		if len(e.Events) == 0 {
 			continue
 		}
-		places := p.streams[e.Stream]
-		if places == nil {
-			places = new([]place)
-			p.streams[store.Stream(strings.Clone(string(e.Stream)))] = places
+		s := p.streams[e.Stream]
+		if s == nil {
+			s = &streamTail{stream: store.Stream(strings.Clone(string(e.Stream)))}
+			s.places, p.streams[s.stream] = s.first[:0], s
 		}
-		*places = append(*places, place{e.Version, e.Position})
+		s.places = append(s.places, place{e.Version, e.Position})
 	}
 }
 
@@ -86,7 +100,7 @@ func (t *tail) placesOf(partition int, stream store.Stream, head uint64) []place
 	var places []place
 	t.mu.RLock()
 	if found := t.partitions[partition].streams[stream]; found != nil {
-		places = *found
+		places = found.places
 	}
 	t.mu.RUnlock()
 	return places[:sort.Search(len(places), func(i int) bool { return places[i].position > head })]
@@ -104,8 +118,8 @@ func (t *tail) hashes(partition int, head uint64) (hashes []uint64) {
 			}
 		}
 	}
-	for stream, places := range p.streams {
-		if (*places)[0].position <= head {
+	for stream, s := range p.streams {
+		if s.places[0].position <= head {
 			hashes = append(hashes, stream.Hash())
 		}
 	}
@@ -139,10 +153,10 @@ func (t *tail) writeTo(table *sstable.Writer, heads []uint64) error {
 		}
 	}
 	for partition := range t.partitions {
-		streams := t.partitions[partition].streams
-		for _, stream := range slices.Sorted(maps.Keys(streams)) {
-			for places := range slices.Chunk(*streams[stream], placesPerKey) {
-				key = streamKey(key[:0], partition, stream, places[len(places)-1].version)
+		byName := func(a, b *streamTail) int { return strings.Compare(string(a.stream), string(b.stream)) }
+		for _, s := range slices.SortedFunc(maps.Values(t.partitions[partition].streams), byName) {
+			for places := range slices.Chunk(s.places, placesPerKey) {
+				key = streamKey(key[:0], partition, s.stream, places[len(places)-1].version)
 				value = appendPlaces(value[:0], places)
 				if err := table.Set(key, value); err != nil {
 					return err
