@@ -33,6 +33,7 @@ const (
 
 // A Handling is what one subscription has made of one entry.
 type Handling struct {
+	Kind   ledger.Kind
 	State  State
 	Step   *ledger.Step   // nil if none is stored
 	Parked *ledger.Parked // if it is parked or skipped
@@ -57,7 +58,7 @@ func (r *Reader) Handling(ctx context.Context, subscription string, e *store.Ent
 	passed = passed || shown || ledger.Position(progress[0]) >= e.Position
 
 	// A skip is stored before the parked record goes, so it is read after it.
-	var h Handling
+	h := Handling{Kind: listing.Kind}
 	if h.Parked, err = ledger.Get[ledger.Parked](ctx, r.Store, space.ParkedKey(partition, e.Stream)); err != nil {
 		return Handling{}, err
 	}

@@ -23,6 +23,8 @@ type Config struct {
 	Node   string
 	Store  store.Store
 	Logger *slog.Logger
+	// Peer is where to listen for other nodes, and Advertise how they reach it. Either may be empty.
+	Peer, Advertise string
 
 	// Begin opens a tenure, and starts what runs beside it. Stop ends those, and saves their
 	// progress if the tenure still lasts.

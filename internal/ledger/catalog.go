@@ -32,9 +32,10 @@ const CatalogPrefix = "c/"
 
 // A Listing is a subscription's record in the catalog, which all nodes share.
 type Listing struct {
-	Name    string `json:"name"`
-	Kind    Kind   `json:"kind"`
-	Version int    `json:"version"` // of the code that may run Generation
+	Name    string   `json:"name"`
+	Kind    Kind     `json:"kind"`
+	Version int      `json:"version"`           // of the code that may run Generation
+	Indexes []string `json:"indexes,omitempty"` // a view's, at that version
 
 	Generation int `json:"generation"` // the one that follows the log
 	Serving    int `json:"serving"`    // the one that readers see; earlier during a rebuild

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"slices"
+	"time"
 
 	"github.com/baton-go/baton/internal/codec"
 	"github.com/baton-go/baton/internal/core"
@@ -11,6 +12,7 @@ import (
 // A Step is what a saga or a reactor made of one entry. It is stored before any of its commands
 // is sent, and recovery sends these, whatever the handler would say by then.
 type Step struct {
+	Time     time.Time `json:"time"`
 	Commands []Command `json:"commands,omitempty"`
 	// Rejections are in the order of their commands.
 	Rejections []Rejection `json:"rejections,omitempty"`

@@ -109,10 +109,7 @@ func (s *Service) Rebuild(ctx context.Context, name string) error {
 	case !sub.Kind.Rebuilds():
 		return core.ErrMalformedRequest.Withf("%s is a %s; only views and projections can be rebuilt", name, sub.Kind)
 	}
-	_, err := ledger.Update(ctx, s.Store, ledger.CatalogPrefix+name, func(l *ledger.Listing) (*ledger.Listing, error) {
-		l.Version, l.Generation = sub.Version, l.Generation+1
-		return l, nil
-	})
+	_, err := ledger.Update(ctx, s.Store, ledger.CatalogPrefix+name, sub.nextGeneration)
 	s.nudge()
 	return err
 }

@@ -21,7 +21,7 @@ const (
 func (r *runner) step(e *store.Entry, again bool) (*ledger.Step, error) {
 	step, err := r.findOrDerive(e, again)
 	if err != nil {
-		return nil, err
+		return nil, err // what a failed handler had sent so far is dropped
 	}
 	if !step.Compensated {
 		rejections, err := r.send(e, step, 0, len(step.Commands))
@@ -59,6 +59,7 @@ func (r *runner) findOrDerive(e *store.Entry, again bool) (*ledger.Step, error) 
 	var err error
 	// A wait may be told that nothing was derived, and then no later build may derive something.
 	if step.Commands, err = r.Derive(ctx, e); err == nil && (len(step.Commands) > 0 || r.awaited(e)) {
+		step.Time = r.service.Now().UTC().Truncate(time.Microsecond)
 		err = r.store(e, step)
 	}
 	return step, err

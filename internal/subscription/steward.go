@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/baton-go/baton/internal/core"
@@ -20,7 +21,7 @@ func (s *Service) enlist(ctx context.Context, d *Definition) (*ledger.Listing, e
 	return ledger.Update(ctx, s.Store, ledger.CatalogPrefix+d.Name, func(l *ledger.Listing) (_ *ledger.Listing, err error) {
 		switch {
 		case l == nil:
-			l = &ledger.Listing{Name: d.Name, Kind: d.Kind, Version: d.Version, Generation: 1, Serving: 1}
+			l = &ledger.Listing{Name: d.Name, Kind: d.Kind, Version: d.Version, Indexes: d.Indexes, Generation: 1, Serving: 1}
 			if d.FromEnd {
 				l.Start, err = s.Store.Heads(ctx)
 			}
@@ -28,14 +29,20 @@ func (s *Service) enlist(ctx context.Context, d *Definition) (*ledger.Listing, e
 		case l.Kind != d.Kind:
 			return nil, fmt.Errorf("the store has a %s of that name; choose another", l.Kind)
 		case l.Version < d.Version:
-			l.Version, l.Generation = d.Version, l.Generation+1
-			return l, nil
+			return d.nextGeneration(l)
+		case l.Version == d.Version && !slices.Equal(l.Indexes, d.Indexes):
+			return nil, fmt.Errorf("its indexes have changed from %q; give it baton.Version(%d), so that it is rebuilt", l.Indexes, d.Version+1)
 		case l.Version > d.Version:
 			s.Logger.Warn("a subscription waits for a newer build; if this one is to stay, rebuild it",
 				"subscription", d.Name, "version", d.Version, "storedVersion", l.Version)
 		}
 		return nil, nil
 	})
+}
+
+func (d *Definition) nextGeneration(l *ledger.Listing) (*ledger.Listing, error) {
+	l.Version, l.Indexes, l.Generation = d.Version, d.Indexes, l.Generation+1
+	return l, nil
 }
 
 func (s *Service) reportStrays(ctx context.Context) error {

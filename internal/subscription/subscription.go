@@ -31,7 +31,8 @@ type Definition struct {
 	Retry   Retry
 	Timeout time.Duration // of one call; zero means none
 
-	View view.Model
+	View    view.Model
+	Indexes []string // sorted
 
 	// Handle gets one aggregate's entries in order: one at a time, unless Batches.
 	Handle  func(ctx context.Context, generation int, entries []*store.Entry) error

@@ -2,13 +2,11 @@ package view
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
 
-	"github.com/baton-go/baton/internal/core"
 	"github.com/baton-go/baton/internal/ledger"
 	"github.com/baton-go/baton/store"
 )
@@ -20,16 +18,13 @@ type Reader struct {
 	serving atomic.Int64 // as last seen
 }
 
-// A Found is a document with its stream, and the cursor that follows it.
+// A Found is a document with its stream.
 type Found struct {
 	Document
 	Stream  store.Stream
 	Damaged bool
-	suffix  string
+	Cursor  string // the After of the page that follows it
 }
-
-// Cursor is the After of the page that follows this document.
-func (f *Found) Cursor() string { return base64.RawURLEncoding.EncodeToString([]byte(f.suffix)) }
 
 // A Selection is a page of one tenant's documents: by id, or in the order of an index.
 type Selection struct {
@@ -56,23 +51,19 @@ func (r *Reader) Get(ctx context.Context, stream store.Stream) (Found, error) {
 
 // List returns up to Limit documents, and the cursor to go on from. That is empty at the end.
 func (r *Reader) List(ctx context.Context, s Selection) (documents []Found, next string, err error) {
-	after, err := base64.RawURLEncoding.DecodeString(s.After)
-	if err != nil || len(after) > store.MaxKey {
-		return nil, "", core.ErrMalformedRequest.Withf("after must be the next of an earlier page")
-	}
 	for current := false; !current && err == nil; {
-		documents, next, current, err = r.list(ctx, r.space(), s, string(after))
+		documents, next, current, err = r.list(ctx, r.space(), s)
 	}
 	return documents, next, err
 }
 
-func (r *Reader) list(ctx context.Context, space ledger.Space, s Selection, after string) (documents []Found, next string, current bool, err error) {
+func (r *Reader) list(ctx context.Context, space ledger.Space, s Selection) (documents []Found, next string, current bool, err error) {
 	span := store.Range{Prefix: Key(space, store.NewStream(s.Aggregate, s.Tenant, "")), Limit: s.Limit, Reverse: s.Descending}
 	if s.Index != "" {
 		span.Prefix = rowPrefix(space) + group(s.Index, s.Tenant, s.Key)
 	}
-	if after != "" {
-		span.After = span.Prefix + after
+	if s.After != "" {
+		span.After = span.Prefix + s.After
 	}
 	records, err := r.Store.Scan(ctx, span)
 	if err != nil {
@@ -99,16 +90,14 @@ func (r *Reader) list(ctx context.Context, space ledger.Space, s Selection, afte
 		if s.Index == "" || slices.Contains(f.Rows, strings.TrimPrefix(record.Key, rowPrefix(space))) {
 			documents = append(documents, f)
 		}
-		if i == len(records)-1 {
-			next = f.Cursor()
-		}
+		next = f.Cursor
 	}
 	return documents, next, true, nil
 }
 
 func found(stream store.Stream, stored []byte, suffix string) Found {
 	document, err := Decode(stored)
-	return Found{Document: document, Stream: stream, Damaged: err != nil, suffix: suffix}
+	return Found{Document: document, Stream: stream, Damaged: err != nil, Cursor: suffix}
 }
 
 func (r *Reader) space() ledger.Space { return ledger.SpaceOf(r.Name, int(r.serving.Load())) }
