@@ -23,6 +23,15 @@ type Config struct {
 	// host, or host and port, by which they reach it, if that differs. A folder uses neither.
 	Peer, Advertise string
 
+	// Broker is a URL such as "kafka://host:9092", whose adapter must be imported, or "embedded":
+	// a NATS server in this process, with its files in the store's folder. Empty means none.
+	// The topic route, publishers and commands between services need one.
+	Broker string
+
+	// TopicRoute names the aggregates whose commands go by the broker's command topic. For these,
+	// "accepted" means that the broker has stored the command.
+	TopicRoute []string
+
 	// Logger is [slog.Default] if nil.
 	Logger *slog.Logger
 
