@@ -20,6 +20,8 @@ type Parked struct {
 	RequestID    string    `json:"requestId"`
 	Error        string    `json:"error"`
 	Since        time.Time `json:"since"`
+	// Retries counts the times that it was taken up again, and failed at the same commit.
+	Retries int `json:"retries"`
 	// Next is when it is tried again by itself. Zero means that it waits for an operator.
 	Next time.Time `json:"next,omitzero"`
 }
@@ -37,7 +39,7 @@ func (n *Node) Parked(ctx context.Context) ([]Parked, error) {
 			return nil, unavailable(err)
 		}
 		for _, row := range rows {
-			all = append(all, Parked{listing.Name, core.RefOf(n.app.context, row.Stream), row.Version, row.RequestID, row.Error, row.Since, row.Next})
+			all = append(all, Parked{listing.Name, core.RefOf(n.app.context, row.Stream), row.Version, row.RequestID, row.Error, row.Since, row.Resumes, row.Next})
 		}
 	}
 	slices.SortStableFunc(all, func(a, b Parked) int { return a.Since.Compare(b.Since) })

@@ -30,9 +30,19 @@ type Entry struct {
 
 // The cursors that need no earlier entry.
 const (
-	TailFromStart = "start"
-	TailFromNow   = "now"
+	TailFromStart  = "start"
+	TailFromRecent = "recent" // the last few entries of each partition
+	TailFromNow    = "now"
 )
+
+// Cursor checks a cursor, and fixes the place that one of the named ones stands for at present.
+func (n *Node) Cursor(ctx context.Context, cursor string) (string, error) {
+	positions, err := n.positionsAt(ctx, cursor)
+	if err != nil {
+		return "", unavailable(err)
+	}
+	return cursorAt(positions), nil
+}
 
 // Tail yields every tenant's entries after a cursor, and then each new one, until ctx ends or
 // there is an error. An aggregate's entries come in order, and none is missed.
@@ -82,7 +92,13 @@ func (n *Node) positionsAt(ctx context.Context, cursor string) ([]uint64, error)
 		return heads, err
 	}
 	positions := make([]uint64, len(heads))
-	if cursor == TailFromStart {
+	switch cursor {
+	case TailFromStart:
+		return positions, nil
+	case TailFromRecent:
+		for i, head := range heads {
+			positions[i] = head - min(head, 16)
+		}
 		return positions, nil
 	}
 	data, _ := base64.RawURLEncoding.DecodeString(cursor)
@@ -91,7 +107,7 @@ func (n *Node) positionsAt(ctx context.Context, cursor string) ([]uint64, error)
 		positions[i], data = min(position, heads[i]), data[max(size, 0):]
 	}
 	if cursorAt(positions) != cursor {
-		return nil, ErrMalformedRequest.Withf(`the cursor must be %q, %q, or that of an entry of this log`, TailFromStart, TailFromNow)
+		return nil, ErrMalformedRequest.Withf(`the cursor must be %q, %q, %q, or that of an entry of this log`, TailFromStart, TailFromRecent, TailFromNow)
 	}
 	return positions, nil
 }
