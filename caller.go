@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/baton-go/baton/internal/core"
+	"github.com/baton-go/baton/internal/metrics"
 	"github.com/baton-go/baton/internal/wait"
 )
 
@@ -79,19 +80,24 @@ func (c Caller) Accept(ctx context.Context, command Command, options ...CallOpti
 }
 
 func (c Caller) start(ctx context.Context, command Command, call core.Call, stream bool) answer {
+	m := measure{call: metrics.Begin()}
 	admitted, plan, err := c.admit(command, &call)
 	if err == nil && ctx.Err() != nil {
 		err = core.Because(ErrCanceled, ctx.Err())
 	}
 	if err != nil {
-		return answer{result: admitted.Refusal(Accepted, err)}
+		c.node.telemetry.admitted(ctx, &m, admitted, nil)
+		return answer{result: admitted.Refusal(Accepted, err), measure: m}
 	}
+	c.node.telemetry.admitted(ctx, &m, admitted, plan)
 	via := c.node.dispatch(admitted.Ref)
 	if plan.End() == Accepted && !via.Brokered {
-		return answer{result: c.node.waits.Accept(admitted, via.Send)}
+		return answer{result: c.node.waits.Accept(admitted, via.Send), measure: m}
 	}
 	id := admitted.ID
-	return c.answer(c.node.waits.Execute(admitted, plan, call.Timeout, via, stream), id)
+	a := c.answer(c.node.waits.Execute(admitted, plan, call.Timeout, via, stream), id)
+	a.measure = m
+	return a
 }
 
 // An answer is a wait, or else the only result that there will be.
@@ -99,6 +105,8 @@ type answer struct {
 	wait   *wait.Wait
 	result Result
 	own    ID // if set, the only command whose results the caller may see
+
+	measure measure
 }
 
 func (c Caller) answer(w *wait.Wait, id ID) answer {
@@ -113,16 +121,18 @@ func (a answer) last(ctx context.Context) (Result, error) {
 		a.result = a.wait.Result(ctx)
 		a.redact(&a.result)
 	}
+	a.measure.end(&a.result)
 	return a.result, a.result.Err()
 }
 
 func (a answer) each(ctx context.Context, yield func(Result, error) bool) {
+	defer a.measure.end(&a.result) // a loop that is left early counts as the last hop that it saw
 	if a.wait == nil {
 		yield(a.result, a.result.Err())
 		return
 	}
-	for r := range a.wait.Results(ctx) {
-		if a.redact(&r); !yield(r, r.Err()) {
+	for a.result = range a.wait.Results(ctx) {
+		if a.redact(&a.result); !yield(a.result, a.result.Err()) {
 			return
 		}
 	}
