@@ -15,6 +15,9 @@ import (
 	"github.com/baton-go/baton/store"
 )
 
+// compactionFile is the category in which Pebble creates a compaction's output.
+const compactionFile vfs.DiskWriteCategory = "pebble-compaction"
+
 // A failsafe is a file system that makes the first failed write look like a crash.
 //
 // Pebble exits or panics if it cannot write its log or manifest, and stalls for good if it cannot
@@ -26,6 +29,8 @@ type failsafe struct {
 	memory *vfs.MemFS
 	logger *slog.Logger
 	failed atomic.Pointer[error]
+	// closing ends a compaction at its next file. Pebble's Close would wait for all of it.
+	closing atomic.Bool
 }
 
 func (f *failsafe) fail(cause error) {
@@ -63,11 +68,14 @@ func (f *failsafe) ReuseForWrite(old, name string, category vfs.DiskWriteCategor
 }
 
 func (f *failsafe) create(name string, category vfs.DiskWriteCategory, onDisk func() (vfs.File, error)) (file vfs.File, err error) {
+	if category == compactionFile && f.closing.Load() {
+		return nil, store.ErrClosed
+	}
 	if f.try(func() error { file, err = onDisk(); return err }) {
 		readBack := strings.HasSuffix(name, ".sst") || strings.HasSuffix(name, ".blob") || f.PathBase(name) == indexFile
 		return &failsafeFile{File: file, fs: f, readBack: readBack}, nil
 	}
-	if category == "pebble-compaction" {
+	if category == compactionFile {
 		// Nothing waits for a compaction, and it could fill the memory. Pebble retries at once.
 		time.Sleep(50 * time.Millisecond)
 		return nil, f.failure()

@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/cockroachdb/pebble/v2"
 	"github.com/cockroachdb/pebble/v2/vfs"
 	"github.com/cockroachdb/pebble/v2/vfs/errorfs"
 
@@ -272,4 +273,37 @@ func TestAStartRereadsOnlyTheTail(t *testing.T) {
 	if reread := mustOpen(t, disk).tails[0].entries; reread >= s.tailEntries {
 		t.Fatalf("the start read %d of %d entries", reread, h.models[50].Len())
 	}
+}
+
+// compacting calls began whenever a compaction creates a file.
+type compacting struct {
+	vfs.FS
+	began func()
+}
+
+func (c compacting) Create(name string, category vfs.DiskWriteCategory) (vfs.File, error) {
+	if category == compactionFile {
+		c.began()
+	}
+	return c.FS.Create(name, category)
+}
+
+func TestCompactionsWaitUntilAfterTheStart(t *testing.T) {
+	t.Parallel()
+	disk := vfs.NewMem()
+	backlog, err := pebble.Open("data/pebble", &pebble.Options{
+		FS: disk, DisableAutomaticCompactions: true, L0StopWritesThreshold: 100, Logger: engineLogger{},
+	})
+	check(t, err)
+	for range 20 {
+		check(t, backlog.Flush())
+		check(t, backlog.Set(recordKey(nil, "k"), []byte("v"), pebble.Sync))
+	}
+	check(t, backlog.Close())
+
+	// If the start waited for a compaction, the two would wait for each other.
+	opened, began := make(chan struct{}), make(chan struct{})
+	mustOpen(t, compacting{disk, sync.OnceFunc(func() { <-opened; close(began) })})
+	close(opened)
+	<-began
 }

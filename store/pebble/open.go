@@ -86,7 +86,8 @@ func open(ctx context.Context, fs vfs.FS, folder string, options store.Options) 
 		dir:         fs.PathJoin(folder, "pebble"),
 		tailEntries: tailEntries,
 	}
-	s.options = engineOptions(s.fs)
+	compactions := newScheduler()
+	s.options = engineOptions(s.fs, compactions)
 
 	var err error
 	if s.db, err = pebble.Open(s.dir, s.options); err != nil {
@@ -99,6 +100,7 @@ func open(ctx context.Context, fs vfs.FS, folder string, options store.Options) 
 		_ = s.Close()
 		return nil, err
 	}
+	compactions.Done()
 	return s, nil
 }
 
@@ -165,6 +167,7 @@ func (s *Store) Close() error {
 	if s.current != nil {
 		s.current.release()
 	}
+	s.fs.closing.Store(true)
 	return s.db.Close()
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/cockroachdb/pebble/v2/sstable"
 )
 
-func engineOptions(fs *failsafe) *pebble.Options {
+func engineOptions(fs *failsafe, compactions *scheduler) *pebble.Options {
 	o := &pebble.Options{
 		FS:                 fs,
 		Logger:             engineLogger{fs},
@@ -20,14 +20,14 @@ func engineOptions(fs *failsafe) *pebble.Options {
 		MemTableSize:                32 << 20,
 		MemTableStopWritesThreshold: 4,
 		L0CompactionThreshold:       4,
-		// A stall here could outlast a failed disk. The indexes hold back a writer that runs ahead.
+		// Out of reach, because a writer stalled here would wait for good once the disk had failed.
 		L0StopWritesThreshold: 1000,
 		LBaseMaxBytes:         256 << 20,
 		FlushDelayDeleteRange: 10 * time.Second,
 
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) {
-				if fs.failure() == nil {
+				if fs.failure() == nil && !fs.closing.Load() {
 					fs.logger.Warn("the store's background work failed, and will be retried", "error", err)
 				}
 			},
@@ -37,6 +37,7 @@ func engineOptions(fs *failsafe) *pebble.Options {
 			},
 		},
 	}
+	o.Experimental.CompactionScheduler = compactions
 	o.TargetFileSizes[0] = 4 << 20
 	for i := range o.Levels {
 		o.Levels[i] = pebble.LevelOptions{
