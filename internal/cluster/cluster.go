@@ -21,5 +21,10 @@ type Membership interface {
 // New returns a node's router, and the membership that feeds it with tenures.
 func New(config Config) (*Router, Membership) {
 	r := newRouter(config)
+	if shared, ok := config.Store.(store.Shared); ok {
+		m := newMember(r, shared)
+		r.peers = m.port
+		return r, m
+	}
 	return r, &solo{Router: r}
 }

@@ -35,20 +35,11 @@ type Config struct {
 	Deliver func(wait uint64, r *core.Result)
 }
 
-// peers is the way to the other nodes.
-type peers interface {
-	// forward sends a command to its partition's owner, and reports false if it knows none.
-	// Otherwise the command is later replied to, or given to Router.Hold.
-	forward(partition int, c *core.Command) bool
-	// signal must not block, nor keep r.
-	signal(w store.Wait, r *core.Result)
-}
-
 // A Router takes each command to the tenure of its partition. While there is none, it holds the
 // command until its deadline: a failover is a delay, not an error.
 type Router struct {
 	Config
-	peers   peers // nil on a store that is not shared
+	peers   *port // nil on a store that is not shared
 	tenures []atomic.Pointer[tenure]
 	// refusal, when set, answers what would be held: no tenure is to be expected soon.
 	refusal atomic.Pointer[core.Error]
@@ -73,6 +64,19 @@ var errLagging = core.ErrBusy.Withf("the sagas are too far behind")
 
 // Route refuses a command at once, or else has it replied to later, from another goroutine.
 func (r *Router) Route(c *core.Command) *core.Error {
+	if r.peers == nil || c.Claim != nil {
+		return r.route(c)
+	}
+	replier := c.Reply
+	c.Reply = &persistence{r, c, replier}
+	err := r.route(c)
+	if err != nil {
+		c.Reply = replier
+	}
+	return err
+}
+
+func (r *Router) route(c *core.Command) *core.Error {
 	partition := c.Stream.Partition(len(r.tenures))
 	err := r.submit(partition, c)
 	if err != errNotHere {
@@ -107,6 +111,10 @@ func (r *Router) submit(partition int, c *core.Command) *core.Error {
 
 // Hold takes back a command that has no outcome, to route it again. It does not block.
 func (r *Router) Hold(c *core.Command) {
+	if g, ok := c.Reply.(*guest); ok {
+		g.sendBack()
+		return
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.held = append(r.held, c); len(r.held) == 1 {
@@ -125,16 +133,22 @@ func (r *Router) release() {
 		if c.Claim != nil {
 			err = errNotHere
 		} else if !c.Expired(now) {
-			err = r.Route(c)
+			err = r.route(c)
 		}
 		switch {
 		case err == nil:
-		case errors.Is(err, core.ErrBusy) && (c.InDoubt || c.Deadline.IsZero()):
-			r.Hold(c) // it was admitted, and "busy" would say that it never ran
+		case mustOutwait(c, err):
+			r.Hold(c)
 		default:
 			c.Reply.Reply(c.Refusal(core.Committed, err))
 		}
 	}
+}
+
+// mustOutwait reports whether an admitted command met "busy", and cannot be told so: it may have
+// run already, or nobody is there to send it again.
+func mustOutwait(c *core.Command, err *core.Error) bool {
+	return err.Is(core.ErrBusy) && (c.InDoubt || c.Deadline.IsZero())
 }
 
 // Signal takes a result to the node that is waiting for it. It is best effort.
