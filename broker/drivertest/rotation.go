@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -49,6 +50,8 @@ func testRotations(f *fixture) {
 	})
 	traffic := f.startTraffic(topic, keys, j)
 
+	var refusals sync.WaitGroup // a server may take seconds over each
+	defer refusals.Wait()
 	for range 20 {
 		f.awaitCount(j, j.len()+20)
 		if f.Issue == nil {
@@ -58,9 +61,10 @@ func testRotations(f *fixture) {
 		old := *current.Swap(new(f.issue()))
 		f.must(b.Rotate(f.ctx))
 		f.Revoke(f.T, old)
-		f.awaitRefusal(old)
+		refusals.Go(func() { f.awaitRefusal(old) })
 	}
 	sent := traffic.stop()
+	refusals.Wait()
 	f.finish(topic, j, keys)
 	f.expect(j, keys, upTo(sent))
 	if h := b.Health(); h.Generation != 21 || h.Retiring != 0 || h.Err() != nil {

@@ -104,6 +104,7 @@ func dial(ctx context.Context, config driver.Config) (driver.Conn, error) {
 	c.producer, err = c.newClient(ctx,
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.ProducerLinger(0),
+		kgo.ProducerBatchCompression(kgo.NoCompression()),
 		kgo.ProducerBatchMaxBytesFn(c.maxSize),
 		kgo.ProducerOnDataLossDetected(func(topic string, partition int32) {
 			c.logger.Error("Kafka has lost confirmed messages", "topic", topic, "shard", partition)

@@ -41,20 +41,16 @@ func control(server *servers.Server, h *drivertest.Harness) {
 		return "127.0.0.1:" + server.File("proxy.port"), "127.0.0.1:" + server.File("behind-proxy.port"),
 			func(listening string) string { return "kafka://" + listening }
 	}
-	alterUsers := func(t *testing.T, remove []kadm.DeleteSCRAM, add []kadm.UpsertSCRAM) {
-		client := admin(t, server)
+	setNewPassword := func(t *testing.T, user string) broker.Credentials {
+		client, password := admin(t, server), rand.Text()
 		defer client.Close()
-		results, err := client.AlterUserSCRAMs(t.Context(), remove, add)
+		results, err := client.AlterUserSCRAMs(t.Context(), nil, []kadm.UpsertSCRAM{{User: user, Mechanism: kadm.ScramSha256, Iterations: 4096, Password: password}})
 		testserver.Must(t, errors.Join(err, results.Error()))
+		return broker.Credentials{Username: user, Secret: password}
 	}
-	h.Issue = func(t *testing.T) broker.Credentials {
-		c := broker.Credentials{Username: rand.Text(), Secret: rand.Text()}
-		alterUsers(t, nil, []kadm.UpsertSCRAM{{User: c.Username, Mechanism: kadm.ScramSha256, Iterations: 4096, Password: c.Secret}})
-		return c
-	}
-	h.Revoke = func(t *testing.T, c broker.Credentials) {
-		alterUsers(t, []kadm.DeleteSCRAM{{User: c.Username, Mechanism: kadm.ScramSha256}}, nil)
-	}
+	h.Issue = func(t *testing.T) broker.Credentials { return setNewPassword(t, rand.Text()) }
+	// Not a deletion: this server, restarted after deletions, refuses the remaining users too.
+	h.Revoke = func(t *testing.T, c broker.Credentials) { setNewPassword(t, c.Username) }
 	h.Unroute = func(t *testing.T, topic, _ string) {
 		client := admin(t, server)
 		defer client.Close()

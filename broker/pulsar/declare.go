@@ -67,7 +67,7 @@ func (c *conn) writeMarker(ctx context.Context, marker, shards string) error {
 	if err := c.createSubscription(marker, keeper); err != nil {
 		return err
 	}
-	writer, err := c.client.CreateProducer(pulsar.ProducerOptions{Topic: marker, DisableBatching: true})
+	writer, err := c.client.CreateProducer(pulsar.ProducerOptions{Topic: marker, DisableBatching: true, SendTimeout: -1})
 	if err != nil {
 		return err
 	}

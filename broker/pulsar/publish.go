@@ -31,6 +31,7 @@ func (c *conn) startProducers(topic driver.Topic) (err error) {
 		native, err := c.client.CreateProducer(pulsar.ProducerOptions{
 			Topic:                   c.shardTopic(topic.Name, shard),
 			MaxPendingMessages:      16_384, // above package broker's limit, so that a send never blocks
+			SendTimeout:             -1,     // and the deadlines
 			BatchingMaxPublishDelay: 100 * time.Millisecond,
 		})
 		if err != nil {

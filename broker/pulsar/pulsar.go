@@ -65,6 +65,7 @@ func dial(ctx context.Context, config driver.Config) (driver.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
+	failures := make(chan error, len(config.Hosts))
 	client, err := pulsar.NewClient(pulsar.ClientOptions{
 		URL:               scheme + strings.Join(config.Hosts, ","),
 		Authentication:    auth,
@@ -73,7 +74,7 @@ func dial(ctx context.Context, config driver.Config) (driver.Conn, error) {
 		OperationTimeout:  10 * time.Second,
 		KeepAliveInterval: 10 * time.Second,
 		MemoryLimitBytes:  -1, // package broker has the limit
-		Logger:            log.DefaultNopLogger(),
+		Logger:            dialLog{Logger: log.DefaultNopLogger(), failures: failures},
 		MetricsRegisterer: prometheus.NewRegistry(), // not the program's own
 	})
 	if err != nil {
@@ -81,11 +82,27 @@ func dial(ctx context.Context, config driver.Config) (driver.Conn, error) {
 	}
 	c := &conn{client: client, namespace: namespace, broken: config.Broken, producers: map[string][]*producer{}}
 	c.life, c.endLife = context.WithCancel(context.Background())
-	if err := c.Ping(ctx); err != nil {
+	if err := c.greet(ctx, failures); err != nil {
 		_ = c.Close(ctx)
 		return nil, err
 	}
 	return c, nil
+}
+
+// greet is a Ping that gives up once each host has had its try.
+func (c *conn) greet(ctx context.Context, failures chan error) error {
+	answer := make(chan error, 1)
+	go func() { answer <- c.Ping(ctx) }()
+	var errs []error
+	for len(errs) < cap(failures) {
+		select {
+		case err := <-answer:
+			return err
+		case err := <-failures:
+			errs = append(errs, err)
+		}
+	}
+	return errors.Join(errs...)
 }
 
 func authentication(config driver.Config) (pulsar.Authentication, error) {
