@@ -28,7 +28,7 @@ const patience = 20 * time.Second
 
 // A rig makes sockets on one transport, and closes them when its test ends.
 type rig struct {
-	*testing.T
+	testing.TB
 	scheme string
 	ctx    context.Context
 }

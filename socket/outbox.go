@@ -10,7 +10,7 @@ import (
 
 const (
 	minChunkSize = 2 << 10
-	maxChunkSize = 256 << 10 // unless one record needs more
+	maxChunkSize = 1 << 20 // unless one record needs more
 	// smallWrite is the size under which the writer lets other goroutines add to a batch first.
 	smallWrite = 16 << 10
 )

@@ -10,10 +10,13 @@ import (
 // and handlers that are due. It returns when the connection ends, or when another goroutine has relieved it.
 func (c *conn) read() {
 	s := c.socket
-	for {
-		c.decode()
+	for ahead := 0; ; {
+		c.decode(ahead)
 		s.mu.Lock()
 		more := c.dispatch()
+		if ahead = 0; c.pair.inbox.records == 0 && !s.memory.received.spent() {
+			ahead = readAhead
+		}
 		s.mu.Unlock()
 		if !more {
 			return
@@ -21,22 +24,40 @@ func (c *conn) read() {
 	}
 }
 
-// decode reads at most once, and only if nothing else is left to do.
-func (c *conn) decode() {
-	for filled := false; c.failure == nil; {
+const (
+	// readBatch is the most records in a batch. Answering a long read in
+	// pieces lets the peer work on the first while this side is at the next.
+	readBatch = 64
+	// A record of largeRecord bytes takes a read of its own. More reads are then
+	// tried, for up to readAhead bytes, so that the answers can share a write.
+	largeRecord = 16 << 10
+	readAhead   = 900 << 10
+)
+
+// decode fills the backlog. It waits for one read at most, and only if nothing else is left to do.
+func (c *conn) decode(ahead int) {
+	mayWait, large := !c.relieving, false
+	c.relieving = false
+	for count := 0; count < readBatch && c.failure == nil; {
 		record, err := c.decoder.Next()
 		switch {
 		case record != nil:
 			c.backlog.Push(record)
+			count++
+			ahead -= len(record.Body())
+			mayWait, large = false, len(record.Body()) >= largeRecord
 		case err != nil:
 			c.failure = err
-		case c.backlog.Head() != nil || filled || c.relieving:
-			c.relieving = false
-			return
-		default:
-			c.failure = c.decoder.Fill(c.stream)
+		case mayWait:
+			_, c.failure = c.decoder.Fill(c.stream)
 			c.heard.Store(true)
-			filled = true
+			mayWait = false
+		case large && ahead > 0 && c.stream.Arrived != nil && c.decoder.Partial() == 0:
+			if n, _ := c.decoder.Fill(c.stream.Arrived); n == 0 {
+				return
+			}
+		default:
+			return
 		}
 	}
 }

@@ -107,7 +107,7 @@ func (w *wire) read() (*zmp.Record, error) {
 	for {
 		record, err := w.decoder.Next()
 		if record == nil && err == nil {
-			err = w.decoder.Fill(w.conn)
+			_, err = w.decoder.Fill(w.conn)
 		}
 		if record != nil || err != nil {
 			return record, err

@@ -21,15 +21,22 @@ type Stream struct {
 	ReadsOn bool
 	// TryWrite writes what fits without blocking. It is nil where the layers cannot do that.
 	TryWrite func([]byte) int
+	// Arrived reads what has come, which may be nothing, without blocking. It is nil where that is not possible.
+	Arrived io.Reader
 	// TLS is nil on a plain endpoint.
 	TLS *tls.ConnectionState
 }
+
+type readerFunc func([]byte) int
+
+func (f readerFunc) Read(b []byte) (int, error) { return f(b), nil }
 
 type halfCloser interface{ CloseWrite() error }
 
 // Open runs the handshakes of the endpoint's layers, within the connection's deadline.
 func (e Endpoint) Open(conn net.Conn, config *tls.Config, dialled bool) (Stream, error) {
 	var state *tls.ConnectionState
+	conn = direct(conn)
 	if e.Secure() {
 		secured := e.secure(conn, config, dialled)
 		if err := secured.Handshake(); err != nil {
@@ -42,10 +49,14 @@ func (e Endpoint) Open(conn net.Conn, config *tls.Config, dialled bool) (Stream,
 		stream.TLS = state
 		return stream, err
 	}
-	if inproc, ok := conn.(*inprocConn); ok {
-		return Stream{conn, inproc.CloseWrite, true, inproc.tryWrite, nil}, nil
+	stream := Stream{ReadWriter: conn, CloseWrite: conn.(halfCloser).CloseWrite, ReadsOn: true, TLS: state}
+	if eager, ok := conn.(interface{ tryWrite([]byte) int }); ok {
+		stream.TryWrite = eager.tryWrite
 	}
-	return Stream{conn, conn.(halfCloser).CloseWrite, true, nonblockingWriter(conn), state}, nil
+	if eager, ok := conn.(interface{ tryRead([]byte) int }); ok && !raceDetector {
+		stream.Arrived = readerFunc(eager.tryRead)
+	}
+	return stream, nil
 }
 
 func (e Endpoint) secure(conn net.Conn, config *tls.Config, dialled bool) *tls.Conn {

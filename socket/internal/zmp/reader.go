@@ -27,10 +27,12 @@ type Reader struct {
 	buffer     []byte
 	start, end int
 
+	lender    lender
 	record    *Record // the one being assembled
 	inBody    bool
 	remaining int // of the current frame's body
 	more      bool
+	large     bool // the last body was read straight into its record
 }
 
 // NewReader returns a Reader that refuses records of more than maxRecord bytes, if that is positive.
@@ -58,6 +60,7 @@ func (r *Reader) Next() (*Record, error) {
 		record.ends = append(record.ends, len(record.body))
 		if !r.more {
 			r.record = nil
+			r.lender.lend(record)
 			return record, nil
 		}
 	}
@@ -106,7 +109,7 @@ func (r *Reader) beginFrame() error {
 		} else if special {
 			kind = Ignored
 		}
-		r.record = newRecord(int(min(size, Trusted)))
+		r.record = r.lender.get(int(min(size, Trusted)))
 		r.record.Kind, r.record.Sequence = kind, sequence
 	}
 	r.start += length
@@ -135,41 +138,54 @@ func (r *Reader) checkSize(flags byte, size int64) error {
 
 // reserve makes room in the record for n more bytes of the current frame.
 func (r *Reader) reserve(n int) {
-	if have := len(r.record.body); have+n > cap(r.record.body) {
-		size := have + r.remaining
-		if r.more {
-			size = max(size, 2*have)
-		}
-		r.record = r.record.grown(min(size, max(4*cap(r.record.body), have+n, Trusted)))
+	if len(r.record.body)+n > cap(r.record.body) {
+		r.grow(n)
 	}
 }
 
-// Fill reads from src once. It returns io.EOF only between records.
-func (r *Reader) Fill(src io.Reader) error {
-	var n int
-	var err error
+func (r *Reader) grow(n int) {
+	have := len(r.record.body)
+	size := have + r.remaining
+	if r.more {
+		size = max(size, 2*have)
+	}
+	old := r.record
+	r.record = r.lender.get(min(size, max(4*cap(old.body), have+n, Trusted)))
+	r.record.Kind, r.record.Sequence = old.Kind, old.Sequence
+	r.record.body = append(r.record.body, old.body...)
+	r.record.ends = append(r.record.ends, old.ends...)
+	r.lender.discard(old)
+}
+
+// Fill reads from src once, and returns how much. It returns io.EOF only between records.
+func (r *Reader) Fill(src io.Reader) (n int, err error) {
 	if r.inBody && r.remaining >= directReadSize {
 		r.reserve(1)
 		body := r.record.body
 		n, err = src.Read(body[len(body):min(cap(body), len(body)+r.remaining)])
 		r.record.body = body[:len(body)+n]
 		r.remaining -= n
+		r.large = true
 	} else {
 		unread := r.buffer[r.start:r.end]
 		if r.end == len(r.buffer) && r.end < maxBufferSize {
 			r.buffer = make([]byte, 2*len(r.buffer))
 		}
 		r.start, r.end = 0, copy(r.buffer, unread)
-		n, err = src.Read(r.buffer[r.end:])
+		space := r.buffer[r.end:]
+		if r.large { // so may the next be: take little more than its header
+			space, r.large = space[:minBufferSize/2], false
+		}
+		n, err = src.Read(space)
 		r.end += n
 	}
 	if n > 0 {
-		return nil // an error that came with bytes comes again
+		return n, nil // an error that came with bytes comes again
 	}
 	if errors.Is(err, io.EOF) && (r.record != nil || r.start < r.end) {
-		return Errorf(Truncated, "the stream ended inside a record")
+		return 0, Errorf(Truncated, "the stream ended inside a record")
 	}
-	return err
+	return 0, err
 }
 
 // Partial is the memory held by a record that has not all arrived yet, if it is or will be large.
@@ -183,7 +199,7 @@ func (r *Reader) Partial() int {
 // readControl blocks for the next frame, which check must accept from its header alone.
 func (r *Reader) readControl(src io.Reader, check func(header []byte) error) ([]byte, error) {
 	for r.end-r.start < headerSize {
-		if err := r.Fill(src); err != nil {
+		if _, err := r.Fill(src); err != nil {
 			return nil, err
 		}
 	}
@@ -196,7 +212,7 @@ func (r *Reader) readControl(src io.Reader, check func(header []byte) error) ([]
 			return record.body, nil
 		}
 		if err == nil {
-			err = r.Fill(src)
+			_, err = r.Fill(src)
 		}
 		if err != nil {
 			return nil, err

@@ -1,10 +1,6 @@
 package zmp
 
-import (
-	"sync/atomic"
-
-	"github.com/baton-go/baton/socket/internal/sized"
-)
+import "sync/atomic"
 
 // recordOverhead is about what a Record costs beside its buffer and its list of parts.
 const recordOverhead = 128
@@ -14,64 +10,11 @@ type Record struct {
 	Kind     Kind
 	Sequence uint64
 
-	body       []byte   // the parts, end to end
-	ends       []int    // where each part ends in body
-	views      [][]byte // what Parts returned
-	next       *Record  // in a Queue
-	generation atomic.Uint64
-}
-
-var records sized.Pool[Record]
-
-func newRecord(size int) *Record {
-	r, capacity := records.Get(size)
-	if r == nil {
-		r = &Record{body: make([]byte, 0, capacity)}
-	}
-	return r
-}
-
-// Release recycles the record. Its parts must not be used again.
-func (r *Record) Release() {
-	if cap(r.ends) > 64 {
-		r.ends, r.views = nil, nil
-	}
-	r.body, r.ends = r.body[:0], r.ends[:0]
-	records.Put(r, cap(r.body))
-}
-
-// A Lease lets a user release a record. Of all its copies, only the first to be used has an effect.
-type Lease struct {
-	record     *Record
-	generation uint64
-}
-
-// Lease hands the record over.
-func (r *Record) Lease() Lease { return Lease{r, r.generation.Load()} }
-
-// Release recycles the record, unless that has been done.
-func (l Lease) Release() {
-	if l.record != nil && l.record.generation.CompareAndSwap(l.generation, l.generation+1) {
-		l.record.Release()
-	}
-}
-
-// Footprint is the memory that the leased record holds, in bytes.
-func (l Lease) Footprint() int {
-	if l.record == nil {
-		return 0
-	}
-	return l.record.Footprint()
-}
-
-// grown moves the record into a buffer that holds size bytes.
-func (r *Record) grown(size int) *Record {
-	larger := newRecord(size)
-	larger.Kind, larger.Sequence = r.Kind, r.Sequence
-	larger.body = append(larger.body, r.body...)
-	larger.ends = append(larger.ends, r.ends...)
-	r.Release()
-	return larger
+	body  []byte   // the parts, end to end
+	ends  []int    // where each part ends in body
+	views [][]byte // what Parts returned
+	next  *Record  // in a Queue
+	state atomic.Uint64
 }
 
 // Body is all the parts, end to end.

@@ -82,7 +82,7 @@ func decode(src io.Reader, maxRecord int) (lines []string, again []byte, err err
 			}
 			r.Release()
 		} else if err == nil {
-			err = reader.Fill(src)
+			_, err = reader.Fill(src)
 		}
 	}
 	return lines, again, err
@@ -147,7 +147,7 @@ func TestBadStreamsGetTheirCodes(t *testing.T) {
 
 func TestAHeaderAloneAllocatesLittle(t *testing.T) {
 	reader := zmp.NewReader(0)
-	if err := reader.Fill(bytes.NewReader(unhex("5a0100007fffffff 61"))); err != nil {
+	if _, err := reader.Fill(bytes.NewReader(unhex("5a0100007fffffff 61"))); err != nil {
 		t.Fatal(err)
 	}
 	if record, err := reader.Next(); record != nil || err != nil || reader.Partial() > 2*zmp.Trusted {
