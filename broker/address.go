@@ -43,8 +43,8 @@ var errBadURL = errors.New("the URL must look like scheme://user:password@host:p
 func parseAddress(text string) (address, error) {
 	text, hosts := cutHosts(strings.TrimSpace(text))
 	u, err := url.Parse(text)
-	// An @ further on means that a password has spilled out of its place.
-	if err != nil || u.Scheme == "" || strings.Contains(text, "#") || len(hosts) > 0 && strings.Contains(u.EscapedPath()+u.RawQuery, "@") {
+	// An @ in the path means that a password has spilled out of its place.
+	if err != nil || u.Scheme == "" || strings.Contains(text, "#") || len(hosts) > 0 && strings.Contains(u.EscapedPath(), "@") {
 		return address{}, errBadURL
 	}
 	a := address{scheme: u.Scheme, path: u.Path}
@@ -119,6 +119,8 @@ func (a address) parseOptions(query string) (map[string]string, error) {
 		switch {
 		case !a.driver.TLS && slices.Contains(tlsOptions, name):
 			return nil, fmt.Errorf("the option %s is for TLS, but %s:// is not encrypted", name, a.scheme)
+		case !slices.Contains(known, name) && strings.Contains(query, "@"): // it may be part of a password
+			return nil, errBadURL
 		case !slices.Contains(known, name):
 			return nil, fmt.Errorf("%s URLs have no option %q; they have %v", a.scheme, name, known)
 		case repeated || len(given) > 1:
