@@ -19,7 +19,7 @@ const (
 // by a result.
 type Request struct {
 	Verb Verb
-	// Stream, if not zero, asks for each hop but the last as a signal with this id.
+	// Stream, if not zero, asks for each hop that is reached as a signal with this id.
 	Stream  uint64
 	Ref     core.Ref
 	Command string
@@ -30,6 +30,12 @@ type Request struct {
 
 // A Header is one value of what would be an HTTP header.
 type Header struct{ Name, Value string }
+
+// Refusal is the result of a request that no node has taken up.
+func (r *Request) Refusal(err *core.Error) core.Result {
+	command := core.Command{Ref: r.Ref, Name: r.Command, RequestID: r.RequestID, InDoubt: r.Verb == Follow}
+	return command.Refusal(core.Accepted, err)
+}
 
 // Encode makes a message of the request.
 func (r *Request) Encode() *Message {
