@@ -87,7 +87,7 @@ func (a *Aggregate[S]) Ref(id string) Ref {
 func (a *aggregateType) plan(text string) (*wait.Plan, *Error) {
 	const mostCached = 256 // callers choose the text
 	if cached, ok := a.plans.Load(text); ok {
-		return cached.(*wait.Plan), nil //nolint:forcetypeassert // nothing else is stored
+		return cached.(*wait.Plan), nil
 	}
 	plan, err := a.app.directory.Compile(text, a.app.context, a.name)
 	if err == nil && a.planCount.Load() < mostCached {

@@ -149,7 +149,7 @@ func DefaultWait(plan string) Option {
 }
 
 func stateOf[S any](s core.State) S {
-	return s.(*state[S]).value //nolint:forcetypeassert // a lane's state is of its aggregate's type
+	return s.(*state[S]).value
 }
 
 // A decider is one decoded command.

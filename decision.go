@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/baton-go/baton/internal/codec"
@@ -35,12 +36,12 @@ type Decision struct {
 	err       error
 }
 
+var decisions = sync.Pool{New: func() any { return new(Decision) }}
+
 func newDecision(n *Node, a *aggregateType, c *core.Command, entry *store.Entry) *Decision {
-	d := &Decision{
-		Ref: c.Ref, Version: entry.Version, Now: entry.Time, Principal: c.Principal, RequestID: c.RequestID,
-		node: n, aggregate: a, entry: entry,
-	}
-	d.results = d.first[:0]
+	d := decisions.Get().(*Decision)
+	d.Ref, d.Version, d.Now, d.Principal, d.RequestID = c.Ref, entry.Version, entry.Time, c.Principal, c.RequestID
+	d.node, d.aggregate, d.entry, d.results = n, a, entry, d.first[:0]
 	return d
 }
 
@@ -102,6 +103,10 @@ func (d *Decision) fail(err error) {
 
 // finish fills in the entry, unless the decision was a refusal or went wrong.
 func (d *Decision) finish(verdict error) ([]store.Record, error) {
+	defer func() {
+		*d = Decision{}
+		decisions.Put(d)
+	}()
 	if refusal, ok := errors.AsType[*Error](verdict); ok {
 		return nil, &Error{Code: storableText(refusal.Code), Message: storableText(refusal.Message), Retry: refusal.Retry || refusal.Code == ""}
 	}

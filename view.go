@@ -102,7 +102,7 @@ type document[V any] struct {
 }
 
 func (d *document[V]) Evolve(e *store.Entry) error {
-	doc := d.of.docs.Get().(*Doc[V]) //nolint:forcetypeassert // nothing else is pooled
+	doc := d.of.docs.Get().(*Doc[V])
 	*doc = Doc[V]{Meta: d.node.meta(context.Background(), d.of.name, e), Value: d.value, present: d.present}
 	err := d.of.handle(doc, &doc.Meta, e)
 	d.value, d.present = doc.Value, doc.present

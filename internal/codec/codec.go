@@ -3,6 +3,7 @@
 package codec
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -90,7 +91,7 @@ func loses(written, kept any) bool {
 // It is part of the stored format.
 func Fingerprint[T any](value *T) ([16]byte, error) {
 	data, err := json.MarshalOf(value, nonZero)
-	if err == nil {
+	if err == nil && bytes.IndexByte(data, ',') >= 0 { // without one, there is nothing to reorder
 		err = (*Raw)(&data).Format(jsontext.ReorderRawObjects(true))
 	}
 	sum := sha256.Sum256(data)

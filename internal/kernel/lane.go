@@ -36,7 +36,8 @@ type lane struct {
 
 func (l *lane) Pinned() bool { return l.running || l.open.Load() > 0 }
 
-func (l *lane) run() {
+// Run decides what is queued, until nothing is.
+func (l *lane) Run() {
 	p := l.partition
 	var commands []*core.Command
 	for {

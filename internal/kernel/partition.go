@@ -97,7 +97,7 @@ func (p *Partition) Submit(c *core.Command) *core.Error {
 	l.running = true
 	p.mu.Unlock()
 	if idle {
-		go l.run()
+		p.kernel.pool.Go(l)
 	}
 	return nil
 }

@@ -21,6 +21,7 @@ const (
 // A queue is one aggregate's unfinished entries. It has a goroutine until it is empty.
 // The runner's mutex guards it.
 type queue struct {
+	runner  *runner
 	stream  store.Stream
 	done    uint64 // the last version finished
 	hold    uint64 // the checkpoint stays before this position
@@ -31,9 +32,10 @@ type queue struct {
 }
 
 func (r *runner) begin(stream store.Stream, done, hold uint64) *queue {
-	q := &queue{stream: stream, done: done, hold: hold}
+	q := &queue{runner: r, stream: stream, done: done, hold: hold}
 	if r.queues[stream] = q; r.loaded {
-		r.workers.Go(func() { r.work(q) })
+		r.workers.Add(1)
+		r.service.pool.Go(q)
 	}
 	return q
 }
@@ -61,7 +63,10 @@ func (r *runner) end(q *queue) {
 	}
 }
 
-func (r *runner) work(q *queue) {
+// Run handles the queue until it is empty or parked.
+func (q *queue) Run() {
+	r := q.runner
+	defer r.workers.Done()
 	for r.running.Err() == nil {
 		entries, ok := r.more(q)
 		if !ok || !r.deliver(q, entries) {

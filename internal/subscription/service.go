@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/baton-go/baton/internal/core"
 	"github.com/baton-go/baton/internal/kernel"
 	"github.com/baton-go/baton/internal/ledger"
 	"github.com/baton-go/baton/store"
@@ -19,6 +20,7 @@ const maxSagaLag = 8192
 // A Service runs a node's subscriptions.
 type Service struct {
 	Config
+	pool          *core.Pool
 	subscriptions []*subscription
 	groups        []atomic.Pointer[Group] // by partition
 
@@ -37,7 +39,7 @@ type subscription struct {
 // Open lists the subscriptions in the store's catalog. They run once partitions are given to Start.
 func Open(ctx context.Context, config Config) (*Service, error) {
 	s := &Service{
-		Config: config, groups: make([]atomic.Pointer[Group], config.Store.Partitions()),
+		Config: config, pool: core.NewPool(), groups: make([]atomic.Pointer[Group], config.Store.Partitions()),
 		nudged: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	for i, definition := range config.Definitions {
@@ -60,6 +62,7 @@ func Open(ctx context.Context, config Config) (*Service, error) {
 // Close stops the service. Stop its groups first.
 func (s *Service) Close() {
 	s.cancel()
+	s.pool.Close()
 	<-s.done
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"maps"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -53,6 +54,7 @@ type Coordinator struct {
 	recovering        chan struct{}
 	ctx               context.Context
 	cancel            context.CancelFunc
+	spare             sync.Pool // of *Wait
 
 	registry [shards]struct {
 		sync.Mutex
@@ -77,13 +79,15 @@ func NewCoordinator(config Config) *Coordinator {
 func (c *Coordinator) Execute(command *core.Command, plan *Plan, timeout time.Duration, via Dispatch, stream bool) *Wait {
 	accepted := command.Result(core.Accepted)
 	w := c.newWait(command, plan, &accepted, timeout, stream)
+	// The lock keeps a quick reply behind Accepted, which must not be shown for a refused command.
+	defer w.unlock()
 	err := c.waits.Enter(1)
 	if err == nil {
 		w.counted = true
 		err = c.executions.Enter(weight(command))
 	}
 	if err != nil {
-		w.offer(new(command.Refusal(core.Accepted, err)))
+		w.machine.Offer(new(command.Refusal(core.Accepted, err)))
 		return w
 	}
 	command.Reply, command.Deadline = w, w.deadline
@@ -92,10 +96,6 @@ func (c *Coordinator) Execute(command *core.Command, plan *Plan, timeout time.Du
 		command.Wait = store.Wait{Node: c.Node, ID: w.id, Deadline: w.deadline.UnixMilli(), Route: string(plan.route)}
 	}
 	w.begin(timeout)
-
-	// The lock keeps a quick reply behind Accepted, which must not be shown for a refused command.
-	w.mu.Lock()
-	defer w.unlock()
 	if err := via.Send(command); err != nil {
 		c.executions.Leave(weight(command))
 		w.machine.Offer(new(command.Refusal(core.Accepted, err)))
@@ -125,8 +125,9 @@ func (c *Coordinator) Accept(command *core.Command, send func(*core.Command) *co
 // Follow waits for the chain of a command that has its entry, by looking in the store.
 func (c *Coordinator) Follow(command *core.Command, plan *Plan, timeout time.Duration, stream bool) *Wait {
 	w := c.newWait(command, plan, new(command.Result(core.Accepted)), timeout, stream)
+	defer w.unlock()
 	if err := c.waits.Enter(1); err != nil {
-		w.abort(err)
+		w.machine.Abort(err, time.Now().UTC())
 		return w
 	}
 	w.counted, w.following = true, true
@@ -141,7 +142,12 @@ func (c *Coordinator) Signal(id uint64, r *core.Result) {
 	shard.Lock()
 	w := shard.waits[id]
 	shard.Unlock()
-	if w != nil {
+	if w == nil {
+		return
+	}
+	w.mu.Lock()
+	defer w.unlock()
+	if w.id == id {
 		w.take(r)
 	}
 }
@@ -162,17 +168,15 @@ func (c *Coordinator) Drain(ctx context.Context) error {
 // Close ends the waits that still expect signals.
 func (c *Coordinator) Close() {
 	c.cancel()
-	var waits []*Wait
+	waits := map[uint64]*Wait{}
 	for i := range c.registry {
 		shard := &c.registry[i]
 		shard.Lock()
-		for _, w := range shard.waits {
-			waits = append(waits, w)
-		}
+		maps.Copy(waits, shard.waits)
 		shard.Unlock()
 	}
-	for _, w := range waits {
-		w.abort(core.ErrClosing)
+	for id, w := range waits {
+		w.abort(id, core.ErrClosing)
 	}
 }
 

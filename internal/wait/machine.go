@@ -41,9 +41,9 @@ type command struct {
 }
 
 // Start readies a machine for a command. Start is what to report if no hop is ever reached.
-func (m *Machine) Start(plan *Plan, start core.Result, emit func(core.Result)) {
+func (m *Machine) Start(plan *Plan, start *core.Result, emit func(core.Result)) {
 	m.plan, m.emit, m.root.id, m.size = plan, emit, start.CommandID, 1
-	m.last, m.committed = start, core.Unknown
+	m.last, m.committed = *start, core.Unknown
 	m.missing = m.stepEnd()
 }
 

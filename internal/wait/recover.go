@@ -16,12 +16,12 @@ const firstPoll, slowestPoll = 2 * time.Millisecond, 200 * time.Millisecond
 func (w *Wait) tick() {
 	left := time.Until(w.deadline)
 	if left <= 0 {
-		w.abort(core.ErrTimeout)
+		w.abort(w.id, core.ErrTimeout)
 		return
 	}
 	w.mu.Lock()
 	ended := w.ended
-	if !ended {
+	if w.shared = true; !ended {
 		w.timer.Reset(min(left, recoverAfter))
 	}
 	w.mu.Unlock()
