@@ -44,7 +44,7 @@ func runLater(due []callback) {
 // NextCompletion waits for the next outcome of a wait token, or of a request that has no Done.
 // They come in the order in which they were decided.
 func (s *Socket) NextCompletion(ctx context.Context) (Completion, error) {
-	return receive(ctx, s, s.completed, s.TryNextCompletion)
+	return receive(ctx, s, s.completed, (*Socket).TryNextCompletion)
 }
 
 // TryNextCompletion is NextCompletion without the wait: it returns ErrNoData.
@@ -70,9 +70,9 @@ func (s *Socket) TryNextCompletion() (Completion, error) {
 }
 
 // receive repeats try, on each signal, until it has something to say.
-func receive[T any](ctx context.Context, s *Socket, ready signal, try func() (T, error)) (T, error) {
+func receive[T any](ctx context.Context, s *Socket, ready signal, try func(*Socket) (T, error)) (T, error) {
 	for {
-		if value, err := try(); err != errNoData { //nolint:errorlint // the very value, on a hot path
+		if value, err := try(s); err != errNoData { //nolint:errorlint // the very value, on a hot path
 			return value, err
 		}
 		select {

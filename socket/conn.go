@@ -68,8 +68,9 @@ func (c *conn) emit(kind EventKind, value uint64, err error) {
 }
 
 // writerDone tells the peer that no more will come. It releases the lock meanwhile.
+// A peer that is leaving takes the end of the application lane to mean that all its data was read, so that waits for the reader.
 func (c *conn) writerDone() {
-	if !c.deaf && (c.stream.ReadsOn || c.pair.lingering != nil) {
+	if !c.deaf && (c.pair.lingering != nil || c.lane == completionLane && c.stream.ReadsOn) {
 		c.socket.mu.Unlock()
 		_ = c.stream.CloseWrite() // if this fails, so does the next read
 		c.socket.mu.Lock()

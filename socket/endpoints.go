@@ -120,6 +120,9 @@ func (s *Socket) connect(url string, d *dialer) (err error) {
 	if d.endpoint, err = s.parse(url); err != nil {
 		return err
 	}
+	if d.endpoint.AnyPort() {
+		return invalid("%s has port 0: connect to the URL that Bind returned", d.endpoint)
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {

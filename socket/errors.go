@@ -88,21 +88,25 @@ var (
 	errBadErrorReply = failure(ErrProtocol, syscall.EPROTO, "the peer's error reply is malformed").admitted()
 )
 
-// An UnsentError is what Close returns if records were still queued when the linger ran out.
+// An UnsentError is what Close returns if the linger ran out, or a peer left, before all was sent.
 type UnsentError struct {
-	Records int
+	Records  int // still queued, and now dropped
+	Buffered int // bytes that the operating system had taken but not delivered, and may never; known on Linux
 }
 
 func (e *UnsentError) Error() string {
-	return fmt.Sprintf("socket: closed with %d records unsent", e.Records)
+	return fmt.Sprintf("socket: closed with %d records unsent and %d bytes undelivered", e.Records, e.Buffered)
 }
 
-// wireInvalid is EINVAL in an error reply, which has Linux's numbers whatever the host.
-const wireInvalid = 22
+// An error reply has Linux's errnos, whatever the host.
+const (
+	wireAgain   = 11
+	wireInvalid = 22
+)
 
 var wireErrors = map[uint32]Error{
 	2:           {Result: ErrNotFound, Errno: syscall.ENOENT},
-	11:          {Result: ErrBackpressured, Errno: syscall.EAGAIN},
+	wireAgain:   {Result: ErrBackpressured, Errno: syscall.EAGAIN},
 	13:          {Result: ErrRejected, Errno: syscall.EACCES},
 	14:          {Result: ErrInvalidArgument, Errno: syscall.EFAULT},
 	16:          {Result: ErrBusy, Errno: syscall.EBUSY},

@@ -335,3 +335,14 @@ func TestAPeerThatStopsInsideALargeRecordCannotHoldOthersUp(t *testing.T) {
 		t.receives(r.Socket, big)
 	})
 }
+
+func TestLosingEitherLaneEndsTheOther(t *testing.T) {
+	synctest.Test(t, func(test *testing.T) {
+		t := newRig(test, "inproc")
+		for lost := range 2 {
+			lanes := t.wires(t.router(socket.Options{}).Socket, zmp.Router, "w", 2)
+			lanes[lost].conn.Close()
+			lanes[1-lost].expectEnd()
+		}
+	})
+}

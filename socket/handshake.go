@@ -161,6 +161,9 @@ func (h *handshake) verify(id string) error {
 		return failure(ErrRejected, syscall.EACCES, "the peer's routing id is %q, not %q", id, d.name)
 	}
 	if verify := h.socket.options.VerifyPeer; verify != nil {
+		if len(h.stream.TLS.PeerCertificates) == 0 {
+			return failure(ErrRejected, syscall.EACCES, "peer %q gave no certificate: is ClientAuth set in Options.TLS?", id)
+		}
 		if err := verify(id, *h.stream.TLS); err != nil {
 			return failure(ErrRejected, syscall.EACCES, "routing id %q: %w", id, err)
 		}
@@ -186,10 +189,10 @@ func (h *handshake) join() (err error) {
 	delete(s.joining, id)
 	s.mu.Unlock()
 
-	switch {
-	case h.lane == other.lane:
+	switch h.lane {
+	case other.lane:
 		err = zmp.Errorf(zmp.Other, "lane %d came twice", h.lane)
-	case h.lane == applicationLane:
+	case applicationLane:
 		_, err = s.finish(h, other)
 	default:
 		_, err = s.finish(other, h)

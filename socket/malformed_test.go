@@ -134,7 +134,7 @@ func TestWebSocketMessageBoundariesMeanNothingAndTextIsFatal(test *testing.T) {
 	t := newRig(test, "ws")
 	r := t.router(socket.Options{})
 	url, events := t.bind(r.Socket), r.Monitor()
-	ws, _, err := websocket.Dial(t.ctx, url, nil) //nolint:bodyclose // the library owns the response's body
+	ws, _, err := websocket.Dial(t.ctx, url, nil)
 	t.ok(err)
 	defer ws.CloseNow() //nolint:errcheck // the Router has closed it
 	hello := zmp.Hello{Type: zmp.Dealer, ID: "browser"}

@@ -21,7 +21,7 @@ type Options struct {
 	// RootCAs, ClientCAs and ClientAuth. An empty ServerName means the dialled host.
 	TLS *tls.Config
 	// VerifyPeer, if set, must accept the routing id that a peer claims, given its certificates, before
-	// any record passes either way. A socket that has it refuses endpoints without TLS.
+	// any record passes either way. A socket that has it refuses endpoints without TLS, and peers without a certificate.
 	VerifyPeer func(id string, state tls.ConnectionState) error
 
 	// Handover lets a Router's new peer take a routing id that is in use; the old peer stays as a standby.

@@ -49,6 +49,7 @@ func TestBadOptionsAndArgumentsAreRefusedByName(test *testing.T) {
 	t.fails(r.TrySend("", hi), socket.ErrInvalidArgument)
 	t.fails(r.Connect("127.0.0.1:1"), socket.ErrInvalidArgument)
 	t.fails(r.Connect("tcp://127.0.0.1:port"), socket.ErrInvalidArgument)
+	t.fails(r.Connect("tcp://127.0.0.1:0"), socket.ErrInvalidArgument)
 	t.fails(r.Connect("udp://127.0.0.1:1"), socket.ErrNotSupported, syscall.EPROTONOSUPPORT)
 	t.fails(r.Disconnect("inproc://never"), socket.ErrNotFound)
 	t.fails(r.DisconnectPeer("nobody"), socket.ErrNotFound)

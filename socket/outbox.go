@@ -66,23 +66,62 @@ func (c *conn) space(size int) *chunk {
 	if next == nil {
 		next = &chunk{bytes: make([]byte, 0, capacity)}
 	}
-	c.socket.memory.sending.used += capacity
-	o.queue.push(next)
-	o.last = next
+	c.push(next)
 	return next
 }
 
-func (c *conn) enqueue(kind zmp.Kind, sequence uint64, parts [][]byte, size int) {
+// An outgoing describes a record that is to be queued.
+type outgoing struct {
+	kind         zmp.Kind
+	size, charge int
+	encoded      *chunk // of a huge record, whose copying under the lock would hold every peer up
+}
+
+// prepare checks a record's shape and measures it, without the lock.
+func prepare(kind zmp.Kind, parts [][]byte) (outgoing, error) {
+	out := outgoing{kind: kind}
+	if len(parts) == 0 || len(parts) > zmp.MaxParts {
+		return out, invalid("a record has 1 to %d parts, not %d", zmp.MaxParts, len(parts))
+	}
+	for _, part := range parts {
+		out.size += len(part)
+	}
+	out.charge = out.size + partCharge*len(parts)
+	if out.size > sized.Largest {
+		bytes := make([]byte, 0, zmp.EncodedSize(len(parts), out.size))
+		out.encoded = &chunk{bytes: zmp.AppendRecord(bytes, kind, 0, parts)}
+	}
+	return out, nil
+}
+
+func (c *conn) push(k *chunk) {
+	c.socket.memory.sending.used += cap(k.bytes)
+	c.out.queue.push(k)
+	c.out.last = k
+}
+
+func (c *conn) enqueue(out outgoing, sequence uint64, parts [][]byte) {
 	if len(c.out.signals) > 0 {
 		c.encodeSignals()
 	}
-	charge := size + partCharge*len(parts)
-	k := c.space(zmp.EncodedSize(len(parts), size))
-	k.bytes = zmp.AppendRecord(k.bytes, kind, sequence, parts)
+	k := out.encoded
+	if k != nil {
+		zmp.SetSequence(k.bytes, sequence)
+		c.push(k)
+	} else {
+		k = c.space(zmp.EncodedSize(len(parts), out.size))
+		k.bytes = zmp.AppendRecord(k.bytes, out.kind, sequence, parts)
+	}
 	k.records++
-	k.charge += charge
+	k.charge += out.charge
 	c.out.records++
-	c.out.charge += charge
+	c.out.charge += out.charge
+}
+
+// sendOwn sends a small record of the socket's own, whatever the high-water mark.
+func (c *conn) sendOwn(kind zmp.Kind, sequence uint64, part []byte) {
+	c.enqueue(outgoing{kind: kind, size: len(part), charge: len(part) + partCharge}, sequence, [][]byte{part})
+	c.flush(false)
 }
 
 func (c *conn) enqueueFrame(frame []byte) {
@@ -176,7 +215,7 @@ func (c *conn) discardQueue() {
 	c.out.last, c.out.signals = nil, nil
 	for c.out.queue.len > 0 {
 		k := c.out.queue.pop()
-		c.socket.unsent += k.records
+		c.socket.unsent.Records += k.records
 		c.recycle(k)
 	}
 }
@@ -216,7 +255,7 @@ func (c *conn) writeFailed(err error) {
 	c.discardQueue()
 	if k := c.out.current; k != nil {
 		c.out.current = nil
-		c.socket.unsent += k.records - zmp.CountRecords(k.bytes[:k.written])
+		c.socket.unsent.Records += k.records - zmp.CountRecords(k.bytes[:k.written])
 		c.recycle(k)
 	}
 }

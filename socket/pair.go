@@ -5,6 +5,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/baton-go/baton/socket/internal/transport"
 	"github.com/baton-go/baton/socket/internal/zmp"
 )
 
@@ -111,6 +112,9 @@ func (p *pair) linger(cause *Error) {
 	p.lingering = time.AfterFunc(limit, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
+		for _, c := range p.lanes {
+			s.unsent.Buffered += transport.Undelivered(c.raw)
+		}
 		p.abort(cause)
 	})
 	for _, c := range p.lanes {
@@ -153,6 +157,7 @@ func (p *pair) drain(via *conn, cause error) {
 func (c *conn) limitSilence() {
 	var deadline time.Time
 	switch {
+	case c.pair.lingering != nil: // has its own limit
 	case c.pair.draining && c.lane == completionLane:
 		deadline = time.Now().Add(lastWordTimeout)
 	case c.pair.draining || c.socket.memory.overdrawn == c:
@@ -214,9 +219,14 @@ func ownFinding(err error) *zmp.Error {
 	return nil
 }
 
+func isBreach(err error) bool {
+	_, ok := errors.AsType[*zmp.Error](err)
+	return ok
+}
+
 // describe gives a breach of protocol its result and errno.
 func describe(err error) error {
-	if _, ok := errors.AsType[*zmp.Error](err); ok {
+	if isBreach(err) {
 		return failure(ErrProtocol, syscall.EPROTO, "%w", err)
 	}
 	return err

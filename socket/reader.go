@@ -1,10 +1,6 @@
 package socket
 
-import (
-	"time"
-
-	"github.com/baton-go/baton/socket/internal/zmp"
-)
+import "github.com/baton-go/baton/socket/internal/zmp"
 
 // read is the connection's reader: it decodes a batch, accepts it under the lock, and runs the callbacks
 // and handlers that are due. It returns when the connection ends, or when another goroutine has relieved it.
@@ -14,9 +10,7 @@ func (c *conn) read() {
 		c.decode(ahead)
 		s.mu.Lock()
 		more := c.dispatch()
-		if ahead = 0; c.pair.inbox.records == 0 && !s.memory.received.spent() {
-			ahead = readAhead
-		}
+		ahead = c.roomAhead()
 		s.mu.Unlock()
 		if !more {
 			return
@@ -34,6 +28,18 @@ const (
 	readAhead   = 900 << 10
 )
 
+// roomAhead is how far it is safe to read ahead: not at all while the application is behind.
+func (c *conn) roomAhead() int {
+	s := c.socket
+	switch highWater := s.options.ReceiveHighWater; {
+	case c.pair.inbox.records > 0 || s.memory.received.spent():
+		return 0
+	case highWater > 0:
+		return min(readAhead, highWater)
+	}
+	return readAhead
+}
+
 // decode fills the backlog. It waits for one read at most, and only if nothing else is left to do.
 func (c *conn) decode(ahead int) {
 	mayWait, large := !c.relieving, false
@@ -49,7 +55,7 @@ func (c *conn) decode(ahead int) {
 		case err != nil:
 			c.failure = err
 		case mayWait:
-			_, c.failure = c.decoder.Fill(c.stream)
+			_, c.failure = c.decoder.Fill(c.stream.ReadWriter)
 			c.heard.Store(true)
 			mayWait = false
 		case large && ahead > 0 && c.stream.Arrived != nil && c.decoder.Partial() == 0:
@@ -159,7 +165,7 @@ func (c *conn) readerDone() {
 	p := c.pair
 	switch {
 	case c.deaf:
-	case describe(c.failure) != c.failure: //nolint:errorlint // describe returns all but a breach of protocol unchanged
+	case isBreach(c.failure):
 		c.abort(c.failure)
 	default:
 		if c == p.replyLane() {
@@ -174,77 +180,4 @@ func (c *conn) readerDone() {
 		p.inbox.reader = nil
 	}
 	c.closeIfDone()
-}
-
-// reliefInterval is how long a reader may stay in a user's code before the watchdog takes notice.
-const reliefInterval = 2 * time.Millisecond
-
-// A reader runs callbacks and handlers itself, and then writes what they sent: that saves two wake-ups for each
-// batch. If they are slow, the watchdog flushes and starts another reader, so the connection never depends on them.
-type watchdog struct {
-	alarm
-	away  []absence
-	round uint64
-}
-
-type absence struct {
-	conn  *conn
-	round uint64
-}
-
-// runUserCode releases the lock while it runs what is due. It reports whether the reader was relieved meanwhile.
-func (c *conn) runUserCode() (relieved bool) {
-	s, p, w := c.socket, c.pair, &c.socket.watchdog
-	trip, shift := absence{c, w.round}, c.shift
-	w.away = append(w.away, trip)
-	if w.due == 0 {
-		now := s.now()
-		w.set(now, now+reliefInterval)
-	}
-	p.corks++
-
-	if due := c.due; len(due) > 0 {
-		c.due = nil
-		s.mu.Unlock()
-		run(due)
-		s.mu.Lock()
-		if c.shift == shift {
-			c.due = due[:0]
-		}
-	} else {
-		s.serve(p.inbox, s.claim(p.inbox))
-	}
-
-	if c.shift != shift {
-		return true
-	}
-	w.away = without(w.away, trip)
-	p.uncork(true)
-	return false
-}
-
-func (p *pair) uncork(inline bool) {
-	p.corks--
-	for _, c := range p.lanes {
-		c.flush(inline)
-	}
-}
-
-func (s *Socket) relieveReaders() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	w := &s.watchdog
-	for len(w.away) > 0 && w.away[0].round < w.round {
-		c := w.away[0].conn
-		w.away = without(w.away, w.away[0])
-		c.shift++
-		c.relieving = true
-		c.pair.uncork(false)
-		go c.read()
-	}
-	w.round++
-	if w.due = 0; len(w.away) > 0 {
-		now := s.now()
-		w.set(now, now+reliefInterval)
-	}
 }

@@ -3,7 +3,6 @@ package socket
 import (
 	"context"
 	"encoding/binary"
-	"errors"
 
 	"github.com/baton-go/baton/socket/internal/zmp"
 )
@@ -22,37 +21,36 @@ type replyRight struct {
 // because it uses the token up whatever happens, so that callers who vanish cost nothing.
 //
 // If the requester's connection has ended, so has its request: Respond returns ErrNotConnected at once.
-// It ignores the high-water mark, and waits, for up to Options.SendTimeout, only for a peer that has paused
-// or has left a sixteenth of Options.MemoryLimit unread. The latter is then disconnected.
+// It ignores the high-water mark. It waits, for up to Options.SendTimeout, only if the socket is out of memory,
+// or the peer has paused or has left a sixteenth of Options.MemoryLimit unread, for which it is then disconnected.
 func (r *Router) Respond(token Token, parts ...[]byte) error {
+	out, err := prepare(zmp.Reply, parts)
 	s := r.Socket
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	right, err := s.replyRight(token)
-	if err != nil {
-		return err
+	right, unusable := s.replyRight(token)
+	if unusable != nil {
+		return unusable
 	}
 	p, sequence := right.pair, right.sequence
-	size, err := measure(parts)
 	if err == nil {
-		err = p.checkSize(size)
+		err = p.checkSize(out.size)
 	}
 	if err != nil {
 		s.releaseToken(token)
 		if !p.retired {
-			p.replyLane().enqueue(zmp.ErrorReply, sequence, [][]byte{binary.BigEndian.AppendUint32(nil, wireInvalid)}, 4)
-			p.replyLane().flush(false)
+			p.refuse(sequence, wireInvalid)
 		}
 		return err
 	}
 
-	charge, highWater := size+partCharge*len(parts), s.memory.replyHighWater()
+	highWater := s.memory.replyHighWater()
 	var wait waiter
 	for err == nil {
 		if p.retired {
 			err = errRequesterGone
-		} else if p.takesReply(charge, highWater) {
-			s.sendReply(p, token, sequence, parts, size)
+		} else if p.takesReply(out.charge, highWater) {
+			s.sendReply(p, token, sequence, parts, out)
 			return nil
 		} else {
 			err = s.awaitReply(context.Background(), &wait, token)
@@ -61,17 +59,26 @@ func (r *Router) Respond(token Token, parts ...[]byte) error {
 	if s.tokens.get(uint64(token)) != nil {
 		s.releaseToken(token)
 	}
-	if errors.Is(err, errBlocked) && !p.retired && !fits(p.replyLane().out.charge, charge, highWater) {
+	switch {
+	case p.retired:
+	case !fits(p.replyLane().out.charge, out.charge, highWater):
 		p.abort(errNotReading)
+	case !p.paused:
+		p.refuse(sequence, wireAgain)
 	}
 	return err
+}
+
+// refuse ends a request that cannot have its reply, so that the requester need not wait for its timeout.
+func (p *pair) refuse(sequence uint64, errno uint32) {
+	p.replyLane().sendOwn(zmp.ErrorReply, sequence, binary.BigEndian.AppendUint32(nil, errno))
 }
 
 // Reply answers a request, and uses the token up only if it succeeds. It waits, as Send does, for room, or
 // for a peer of that id to connect if the requester has gone. After a failure, reply again or call
 // DisconnectPeer: nothing else frees the token. Most servers want Respond.
 func (r *Router) Reply(ctx context.Context, to string, token Token, parts ...[]byte) error {
-	size, err := measure(parts)
+	out, err := prepare(zmp.Reply, parts)
 	if err != nil {
 		return err
 	}
@@ -92,11 +99,11 @@ func (r *Router) Reply(ctx context.Context, to string, token Token, parts ...[]b
 			p = s.active(to)
 		}
 		if p != nil {
-			if err := p.checkSize(size); err != nil {
+			if err := p.checkSize(out.size); err != nil {
 				return err
 			}
-			if p.takesReply(size+partCharge*len(parts), s.options.SendHighWater) {
-				s.sendReply(p, token, right.sequence, parts, size)
+			if p.takesReply(out.charge, s.options.SendHighWater) {
+				s.sendReply(p, token, right.sequence, parts, out)
 				return nil
 			}
 		}
@@ -131,10 +138,10 @@ func (s *Socket) awaitReply(ctx context.Context, wait *waiter, token Token) erro
 	return err
 }
 
-func (s *Socket) sendReply(p *pair, token Token, sequence uint64, parts [][]byte, size int) {
+func (s *Socket) sendReply(p *pair, token Token, sequence uint64, parts [][]byte, out outgoing) {
 	s.releaseToken(token)
 	c := p.replyLane()
-	c.enqueue(zmp.Reply, sequence, parts, size)
+	c.enqueue(out, sequence, parts)
 	c.flushUnlessCorked(p.tokens == 0)
 }
 

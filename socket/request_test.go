@@ -153,7 +153,6 @@ func TestR41TheTimeoutStartsAtAdmissionAndALostPairEndsItAtOnce(t *testing.T) {
 			err = t.completion(a.Socket).Err
 			t.fails(err, socket.ErrNotConnected, syscall.EHOSTUNREACH)
 			equal(t, "admitted", admitted(err), true)
-			lanes[1-lost].expectEnd()
 		}
 	})
 }

@@ -115,8 +115,7 @@ func (p *pair) greet() {
 		p.replyLane().signal(s.flowSignal())
 	}
 	if s.options.Probe {
-		c.enqueue(zmp.Data, 0, [][]byte{nil}, 0)
-		c.flush(false)
+		c.sendOwn(zmp.Data, 0, nil)
 	}
 	p.startHeartbeat()
 }

@@ -62,7 +62,7 @@ type Socket struct {
 
 	memory   memory
 	counters Status
-	unsent   int
+	unsent   UnsentError
 	monitors []*Monitor
 	pollers  []*watch
 }
@@ -109,7 +109,7 @@ func (s *Socket) Close() error {
 		s.mu.Unlock()
 		return nil
 	}
-	s.closed, s.unsent = true, 0
+	s.closed, s.unsent = true, UnsentError{}
 	s.cancel()
 	s.memory.accepting.Broadcast()
 	s.expiry.stop()
@@ -135,8 +135,8 @@ func (s *Socket) Close() error {
 	for len(s.monitors) > 0 {
 		s.monitors[0].stop()
 	}
-	if s.unsent > 0 {
-		return &UnsentError{s.unsent}
+	if s.unsent != (UnsentError{}) {
+		return new(s.unsent)
 	}
 	return nil
 }

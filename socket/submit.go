@@ -32,7 +32,7 @@ type submission struct {
 const forever = time.Duration(math.MaxInt64 / 2)
 
 func (s *Socket) submit(ctx context.Context, sub submission, parts [][]byte) (ID, error) {
-	size, err := measure(parts)
+	out, err := prepare(sub.kind, parts)
 	switch {
 	case err != nil:
 		return 0, err
@@ -51,7 +51,7 @@ func (s *Socket) submit(ctx context.Context, sub submission, parts [][]byte) (ID
 		if s.closed {
 			return 0, errClosed
 		}
-		p, known, err := s.target(&sub, size+partCharge*len(parts))
+		p, known, err := s.target(&sub, out.charge)
 		switch {
 		case err != nil:
 			return 0, err
@@ -60,7 +60,7 @@ func (s *Socket) submit(ctx context.Context, sub submission, parts [][]byte) (ID
 		case sub.kind == zmp.Request && s.slots >= maxSlots:
 			return 0, errNoSlot
 		case p != nil:
-			return s.admit(p, &sub, parts, size)
+			return s.admit(p, &sub, parts, out)
 		case sub.patience == refuse:
 			return 0, errBlocked
 		case sub.patience == notify:
@@ -70,17 +70,6 @@ func (s *Socket) submit(ctx context.Context, sub submission, parts [][]byte) (ID
 			return 0, err
 		}
 	}
-}
-
-// measure checks a record's shape, and adds up its parts.
-func measure(parts [][]byte) (size int, err error) {
-	if len(parts) == 0 || len(parts) > zmp.MaxParts {
-		return 0, invalid("a record has 1 to %d parts, not %d", zmp.MaxParts, len(parts))
-	}
-	for _, part := range parts {
-		size += len(part)
-	}
-	return size, nil
 }
 
 // target returns the pair that takes a submission now, if any, and whether one is to be expected.
@@ -134,8 +123,8 @@ func (s *Socket) whyBlocked(sub *submission) *Error {
 	return why
 }
 
-func (s *Socket) admit(p *pair, sub *submission, parts [][]byte, size int) (ID, error) {
-	if err := p.checkSize(size); err != nil {
+func (s *Socket) admit(p *pair, sub *submission, parts [][]byte, out outgoing) (ID, error) {
+	if err := p.checkSize(out.size); err != nil {
 		return 0, err
 	}
 	var id uint64
@@ -143,7 +132,7 @@ func (s *Socket) admit(p *pair, sub *submission, parts [][]byte, size int) (ID, 
 		id = s.addRequest(p, sub)
 	}
 	c := p.lanes[applicationLane]
-	c.enqueue(sub.kind, id, parts, size)
+	c.enqueue(out, id, parts)
 	// A lone request gains nothing by waiting for company; anything else does.
 	alone := sub.kind == zmp.Request && p.requests == 1
 	if sub.patience == blockForReply {

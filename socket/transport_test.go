@@ -1,6 +1,7 @@
 package socket_test
 
 import (
+	"crypto/tls"
 	"strings"
 	"sync"
 	"syscall"
@@ -28,7 +29,7 @@ func TestEveryTransportCarriesCallsAndData(t *testing.T) {
 		t.echo(server)
 
 		var callers sync.WaitGroup
-		for _, size := range []int{0, 1, 100, 5000, 70_000, 3 << 20} {
+		for _, size := range []int{0, 1, 100, 5000, 70_000, 5 << 20} {
 			body := strings.Repeat("x", size)
 			callers.Go(func() {
 				reply, err := router.Call(t.ctx, "server", parts("r", body)...)
@@ -89,4 +90,14 @@ func TestDealerFailsOverToAnotherRouter(t *testing.T) {
 			t.has(reply, "x", "b")
 		}
 	})
+}
+
+func TestVerifyPeerRefusesAPeerWithoutACertificate(test *testing.T) {
+	t := newRig(test, "tls")
+	options := t.secured(t.authority(), "r")
+	options.TLS.ClientAuth = tls.NoClientCert
+	r := t.router(options)
+	events := r.Monitor()
+	t.ok(t.dealer(socket.Options{TLS: &tls.Config{RootCAs: options.TLS.RootCAs}}).Connect(t.bind(r.Socket)))
+	t.fails(t.event(events, socket.HandshakeFailed).Err, socket.ErrRejected)
 }

@@ -8,7 +8,10 @@ import (
 
 const (
 	smallestShift = 6  // 64 bytes
-	largestShift  = 22 // 4 MiB; anything larger is left to the garbage collector
+	largestShift  = 22 // 4 MiB
+
+	// Largest is the most that is recycled. Anything larger is left to the garbage collector.
+	Largest = 1 << largestShift
 )
 
 // A Pool keeps one free list for each power of two. Its zero value is ready to use.
@@ -29,7 +32,7 @@ func (p *Pool[T]) Get(size int) (value *T, capacity int) {
 
 // Put takes back a value whose buffer has a capacity that came from Get.
 func (p *Pool[T]) Put(value *T, capacity int) {
-	if capacity <= 1<<largestShift {
+	if capacity <= Largest {
 		p.classes[bits.Len(uint(capacity-1))].Put(value)
 	}
 }

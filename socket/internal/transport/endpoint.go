@@ -55,7 +55,17 @@ func Parse(url string) (Endpoint, error) {
 	return e, nil
 }
 
-func (e Endpoint) String() string { return e.scheme + "://" + e.address + e.path }
+func (e Endpoint) String() string {
+	if e.onNetwork() && strings.HasPrefix(e.address, ":") {
+		return e.scheme + "://*" + e.address + e.path
+	}
+	return e.scheme + "://" + e.address + e.path
+}
+
+func (e Endpoint) onNetwork() bool { return e.scheme != "ipc" && e.scheme != "inproc" }
+
+// AnyPort reports whether the port is 0, which can be bound but not dialled.
+func (e Endpoint) AnyPort() bool { return e.onNetwork() && strings.HasSuffix(e.address, ":0") }
 
 // Secure reports whether the endpoint needs a TLS configuration.
 func (e Endpoint) Secure() bool { return e.scheme == "tls" || e.scheme == "wss" }

@@ -5,6 +5,8 @@ import (
 	"os"
 	"syscall"
 	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 // A connection counts as busy for busySpell transfers after one of busySize bytes.
@@ -117,3 +119,15 @@ func (c *kernelConn) Write(b []byte) (int, error) {
 }
 
 func (c *kernelConn) CloseWrite() error { return c.Conn.(halfCloser).CloseWrite() }
+
+// Undelivered is the bytes written to a TCP connection that the other host has not acknowledged.
+func Undelivered(conn net.Conn) (bytes int) {
+	tcp, ok := conn.(*net.TCPConn)
+	if !ok {
+		return 0
+	}
+	if raw, err := tcp.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { bytes, _ = unix.IoctlGetInt(int(fd), unix.SIOCOUTQ) }) // zero if it has closed
+	}
+	return max(bytes-1, 0) // a FIN counts as one
+}

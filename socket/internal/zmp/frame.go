@@ -59,6 +59,13 @@ func AppendRecord(dst []byte, kind Kind, sequence uint64, parts [][]byte) []byte
 	return dst
 }
 
+// SetSequence changes the sequence of an encoded record, if it has one.
+func SetSequence(record []byte, sequence uint64) {
+	if Kind(record[3]) != Data {
+		binary.BigEndian.PutUint64(record[headerSize:], sequence)
+	}
+}
+
 func appendHeader(dst []byte, flags byte, kind Kind, size int) []byte {
 	return binary.BigEndian.AppendUint64(dst, magic<<56|version<<48|uint64(flags)<<40|uint64(kind)<<32|uint64(size))
 }

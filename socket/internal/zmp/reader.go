@@ -1,6 +1,7 @@
 package zmp
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"io"
@@ -209,7 +210,8 @@ func (r *Reader) readControl(src io.Reader, check func(header []byte) error) ([]
 	for {
 		record, err := r.Next()
 		if record != nil {
-			return record.body, nil
+			defer record.Release()
+			return bytes.Clone(record.body), nil
 		}
 		if err == nil {
 			_, err = r.Fill(src)

@@ -1,0 +1,76 @@
+package socket
+
+import "time"
+
+// reliefInterval is how long a reader may stay in a user's code before the watchdog takes notice.
+const reliefInterval = 2 * time.Millisecond
+
+// A reader runs callbacks and handlers itself, and then writes what they sent: that saves two wake-ups for each
+// batch. If they are slow, the watchdog flushes and starts another reader, so the connection never depends on them.
+type watchdog struct {
+	alarm
+	away  []absence
+	round uint64
+}
+
+type absence struct {
+	conn  *conn
+	round uint64
+}
+
+// runUserCode releases the lock while it runs what is due. It reports whether the reader was relieved meanwhile.
+func (c *conn) runUserCode() (relieved bool) {
+	s, p, w := c.socket, c.pair, &c.socket.watchdog
+	trip, shift := absence{c, w.round}, c.shift
+	w.away = append(w.away, trip)
+	if w.due == 0 {
+		now := s.now()
+		w.set(now, now+reliefInterval)
+	}
+	p.corks++
+
+	if due := c.due; len(due) > 0 {
+		c.due = nil
+		s.mu.Unlock()
+		run(due)
+		s.mu.Lock()
+		if c.shift == shift {
+			c.due = due[:0]
+		}
+	} else {
+		s.serve(p.inbox, s.claim(p.inbox))
+	}
+
+	if c.shift != shift {
+		return true
+	}
+	w.away = without(w.away, trip)
+	p.uncork(true)
+	return false
+}
+
+func (p *pair) uncork(inline bool) {
+	p.corks--
+	for _, c := range p.lanes {
+		c.flush(inline)
+	}
+}
+
+func (s *Socket) relieveReaders() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w := &s.watchdog
+	for len(w.away) > 0 && w.away[0].round < w.round {
+		c := w.away[0].conn
+		w.away = without(w.away, w.away[0])
+		c.shift++
+		c.relieving = true
+		c.pair.uncork(false)
+		go c.read()
+	}
+	w.round++
+	if w.due = 0; len(w.away) > 0 {
+		now := s.now()
+		w.set(now, now+reliefInterval)
+	}
+}
