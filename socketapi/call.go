@@ -30,7 +30,9 @@ type call struct {
 	duplicate bool // it is being carried on by Follow
 }
 
-func (c *call) answer() {
+// Run answers the call.
+func (c *call) Run() {
+	defer c.server.calls.Leave(1)
 	principal, err := c.identify()
 	if panicked, ok := errors.AsType[*core.Panic](err); ok {
 		slog.Error("the authenticator panicked", "error", core.Describe(panicked))

@@ -13,7 +13,6 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/baton-go/baton"
@@ -42,8 +41,6 @@ const (
 	readyWeight, unreadyWeight = 10_000, 1
 	readinessEvery             = 100 * time.Millisecond
 
-	// Workers are kept for the stacks that they have grown.
-	maxIdleWorkers = 1024
 	// The node bounds commands and waits, but not reads.
 	maxReads = 4096
 )
@@ -57,8 +54,7 @@ type Server struct {
 	url          string
 
 	calls, reads *core.Gate
-	work         chan *call
-	idle         atomic.Int32
+	workers      *core.Pool
 
 	open     context.Context // until Shutdown ends
 	close    context.CancelFunc
@@ -79,7 +75,7 @@ func Listen(node *baton.Node, config Config) (*Server, error) {
 	}
 	s := &Server{
 		node: node, authenticate: config.Authenticate, defaultWaits: defaultWaits(node.App()),
-		calls: core.NewGate(math.MaxInt32), reads: core.NewGate(maxReads), work: make(chan *call),
+		calls: core.NewGate(math.MaxInt32), reads: core.NewGate(maxReads), workers: core.NewPool(),
 	}
 	if s.socket, err = socket.NewRouter(socket.Options{TLS: config.TLS, MaxRecordSize: wire.MaxRequest}); err != nil {
 		return nil, fmt.Errorf("socketapi: %w", err)
@@ -95,7 +91,7 @@ func Listen(node *baton.Node, config Config) (*Server, error) {
 	}
 	s.open, s.close = context.WithCancel(context.Background())
 	s.routines.Go(func() {
-		defer close(s.work)
+		defer s.workers.Close()
 		_ = s.socket.Serve(s.open, s.receive) // it fails only once closed
 	})
 	s.routines.Go(func() {
@@ -160,20 +156,5 @@ func (s *Server) receive(m socket.Message) {
 		c.refuse(err)
 		return
 	}
-	select {
-	case s.work <- c:
-	default:
-		go s.worker(c)
-	}
-}
-
-func (s *Server) worker(c *call) {
-	for c != nil {
-		c.answer()
-		s.calls.Leave(1)
-		if c = nil; s.idle.Add(1) <= maxIdleWorkers {
-			c = <-s.work
-		}
-		s.idle.Add(-1)
-	}
+	s.workers.Go(c)
 }
