@@ -13,7 +13,7 @@ type job struct {
 	driver.Delivery
 	epoch    int  // its shard's, when it arrived
 	follower *job // the next with its key
-	next     *job // in the ready list
+	next     *job // in the ready list, or among the spares
 
 	// Only the worker that has the job uses these.
 	attempts int
@@ -43,6 +43,7 @@ type dispatcher struct {
 	mu         sync.Mutex
 	shards     []shardState
 	head, tail *job // the ready list
+	spare      *job // finished jobs, for reuse
 	workers    int
 	idle       int  // workers waiting on wakeUp
 	summoned   bool // a worker is on its way to the ready list
@@ -69,7 +70,12 @@ func (d *dispatcher) add(batch []driver.Delivery, void *bool) {
 	}
 	for i := range batch {
 		s := &d.shards[batch[i].Shard]
-		j := &job{Delivery: batch[i], epoch: s.epoch}
+		j := d.spare
+		if j == nil {
+			j = new(job)
+		}
+		d.spare, j.next = j.next, nil
+		j.Delivery, j.epoch = batch[i], s.epoch
 		s.held++
 		if d.ordered && j.Key != "" {
 			ahead := s.last[j.Key]
@@ -150,21 +156,27 @@ func (d *dispatcher) run(s *shardState, j *job) {
 	case finished || j.epoch != s.epoch:
 		d.finish(s, j)
 	case !d.halted:
-		s.asleep[j] = time.AfterFunc(delay, func() {
-			d.mu.Lock()
-			defer d.mu.Unlock()
-			d.rouse(s, j)
-		})
+		d.sleep(s, j, delay)
 	}
 }
 
+func (d *dispatcher) sleep(s *shardState, j *job, delay time.Duration) {
+	var timer *time.Timer
+	timer = time.AfterFunc(delay, func() {
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		if s.asleep[j] == timer { // or else it was roused already
+			d.rouse(s, j)
+		}
+	})
+	s.asleep[j] = timer
+}
+
 func (d *dispatcher) rouse(s *shardState, j *job) {
-	if timer := s.asleep[j]; timer != nil {
-		timer.Stop()
-		delete(s.asleep, j)
-		d.push(j)
-		d.summon()
-	}
+	s.asleep[j].Stop()
+	delete(s.asleep, j)
+	d.push(j)
+	d.summon()
 }
 
 func (d *dispatcher) finish(s *shardState, j *job) {
@@ -176,6 +188,8 @@ func (d *dispatcher) finish(s *shardState, j *job) {
 	} else {
 		delete(s.last, j.Key)
 	}
+	*j = job{next: d.spare}
+	d.spare = j
 }
 
 func (d *dispatcher) unpark(s *shardState) {

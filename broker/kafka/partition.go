@@ -14,7 +14,8 @@ import (
 // A partition tracks one tenure of a partition: from its assignment to its revocation. A late
 // acknowledgement lands in a tenure that is over, and so commits nothing.
 type partition struct {
-	gate *gate.Gate
+	gate  *gate.Gate
+	batch []driver.Delivery // admit's, kept for its capacity
 
 	mu        sync.Mutex
 	inherited checkpoint // its list shrinks as those records arrive
@@ -40,7 +41,9 @@ func newPartition(g *gate.Gate, inherited checkpoint) *partition {
 // holds back, and false if the log has gone backwards.
 func (p *partition) admit(natives []*kgo.Record) (held int, ok bool) {
 	records := make([]record, len(natives))
-	batch := make([]driver.Delivery, len(natives))
+	p.batch = slices.Grow(p.batch, len(natives))
+	batch := p.batch[:len(natives)]
+	defer clear(batch)
 	for i, native := range natives {
 		records[i] = record{partition: p, offset: native.Offset}
 		batch[i] = driver.Delivery{Message: decode(native), Shard: int(native.Partition), Settlement: &records[i]}

@@ -45,17 +45,22 @@ type Gate struct {
 
 	mu        sync.Mutex
 	paused    bool
-	unsettled int // passed on, and not yet settled
-	held      []driver.Delivery
-	emptied   chan struct{} // made by a caller of AwaitEmpty
+	unsettled int               // passed on, and not yet settled
+	buffer    []driver.Delivery // reused once all of it has been passed on
+	held      []driver.Delivery // the end of the buffer
+	emptied   chan struct{}     // made by a caller of AwaitEmpty
 }
 
 // Push passes messages on, now or later, and returns how many are held. It does not keep the slice.
 func (g *Gate) Push(batch ...driver.Delivery) (held int) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.held = append(g.held, batch...)
-	g.release()
+	if len(g.held) > 0 {
+		g.held = append(g.held, batch...)
+	} else if rest := batch[g.pass(batch):]; len(rest) > 0 {
+		g.buffer = append(g.buffer[:0], rest...)
+		g.held = g.buffer
+	}
 	return len(g.held)
 }
 
@@ -71,7 +76,7 @@ func (g *Gate) Settled() {
 func (g *Gate) Reset() {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.held, g.unsettled = nil, 0
+	g.buffer, g.held, g.unsettled = nil, nil, 0
 	g.announce()
 }
 
@@ -96,20 +101,23 @@ func (g *Gate) AwaitEmpty(ctx context.Context) bool {
 	}
 }
 
-func (g *Gate) release() {
-	n := min(len(g.held), g.limit-g.unsettled)
+// pass gives the sink as many as it has room for, and returns their number.
+func (g *Gate) pass(batch []driver.Delivery) int {
+	n := min(len(batch), g.limit-g.unsettled)
 	if g.paused || n <= 0 {
-		return
+		return 0
 	}
 	g.unsettled += n
-	g.sink.Deliver(g.held[:n])
+	g.sink.Deliver(batch[:n])
+	return n
+}
+
+func (g *Gate) release() {
+	n := g.pass(g.held)
 	clear(g.held[:n])
-	if n < len(g.held) {
-		g.held = g.held[n:]
-		return
+	if g.held = g.held[n:]; len(g.held) == 0 {
+		g.announce()
 	}
-	g.held = g.held[:0]
-	g.announce()
 }
 
 func (g *Gate) announce() {
