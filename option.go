@@ -42,6 +42,8 @@ type settings struct {
 	fromEnd     bool
 	retry       subscription.Retry
 	timeout     time.Duration
+	services    []string // that may send a command by the topic
+	origin      string   // the service whose published events an aggregate records
 }
 
 func option(name string, apply func(*settings), suits ...definitionKind) Option {

@@ -19,7 +19,13 @@ const (
 	// Derived is a saga, a reactor, a timer or a topic. These resend until they have an outcome,
 	// so every rejection of theirs is recorded, and they are never refused as busy.
 	Derived
+	// Queued is an outside caller whose command came by a topic. The policy applies. It may be
+	// delivered again, so its other rejections are recorded.
+	Queued
 )
+
+// Guarded reports whether the command's policy must permit the sender.
+func (s Source) Guarded() bool { return s == Outside || s == Queued }
 
 // DerivedPrefix begins the request id of each command that baton itself makes.
 const DerivedPrefix = "baton:"

@@ -117,7 +117,7 @@ func (l *lane) decide(c *core.Command, w *write) (err error) {
 	case refusal != nil && (earlier != nil || refusal.Status() == core.Failed):
 		return refusal
 	case refusal != nil:
-	case earlier != nil && c.Source == core.Outside && !decider.Permits(c.Principal, l.state, earlier):
+	case earlier != nil && c.Source.Guarded() && !decider.Permits(c.Principal, l.state, earlier):
 		return core.ErrForbidden
 	case earlier != nil && !decider.Matches(earlier):
 		return core.ErrRequestIDReused
@@ -127,7 +127,8 @@ func (l *lane) decide(c *core.Command, w *write) (err error) {
 	default:
 		refusal = l.guard(c, decider)
 	}
-	if refusal != nil && c.Source != core.Derived {
+	// Recording a stranger's attempt would let them use up the aggregate's request ids.
+	if resent := c.Source == core.Derived || c.Source == core.Queued; refusal != nil && (!resent || refusal == core.ErrForbidden) {
 		return refusal
 	}
 
@@ -160,7 +161,7 @@ func (l *lane) guard(c *core.Command, decider core.Decider) *core.Error {
 	switch exists := l.version > 0; {
 	case !exists && decider.Presence() == core.MustExist:
 		return core.ErrNotFound.Withf("there is no %s %q", c.Ref.Aggregate, c.Ref.ID)
-	case c.Source == core.Outside && !decider.Permits(c.Principal, l.state, nil):
+	case c.Source.Guarded() && !decider.Permits(c.Principal, l.state, nil):
 		return core.ErrForbidden
 	case exists && decider.Presence() == core.MustBeNew:
 		return core.ErrExists.Withf("%s %q already exists", c.Ref.Aggregate, c.Ref.ID)

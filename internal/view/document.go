@@ -7,6 +7,8 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/baton-go/baton/internal/ledger"
 	"github.com/baton-go/baton/store"
 )
@@ -27,14 +29,15 @@ func Key(space ledger.Space, stream store.Stream) string { return string(space) 
 func rowPrefix(space ledger.Space) string { return string(space) + "i" }
 
 func (d *Document) encode() []byte {
-	data := append(make([]byte, 0, 16+len(d.Value)), documentFormat)
+	data := append(make([]byte, 0, 20+len(d.Value)), documentFormat)
 	data = binary.BigEndian.AppendUint32(data, d.Schema)
 	data = binary.AppendUvarint(data, d.Version)
 	data = binary.AppendUvarint(data, uint64(len(d.Rows)))
 	for _, row := range d.Rows {
 		data = append(binary.AppendUvarint(data, uint64(len(row))), row...)
 	}
-	return append(data, d.Value...)
+	data = append(data, d.Value...)
+	return binary.BigEndian.AppendUint32(data, uint32(xxh3.Hash(data)))
 }
 
 var errDamaged = errors.New("the document is damaged")
@@ -44,11 +47,12 @@ func Decode(data []byte) (Document, error) {
 	if data == nil {
 		return Document{}, nil
 	}
-	if len(data) < 5 || data[0] != documentFormat {
+	end := len(data) - 4
+	if end < 5 || data[0] != documentFormat || binary.BigEndian.Uint32(data[end:]) != uint32(xxh3.Hash(data[:end])) {
 		return Document{}, errDamaged
 	}
 	d := Document{Schema: binary.BigEndian.Uint32(data[1:])}
-	data, ok := data[5:], true
+	data, ok := data[5:end:end], true
 	number := func() uint64 {
 		n, size := binary.Uvarint(data)
 		data, ok = data[max(size, 0):], ok && size > 0

@@ -169,6 +169,7 @@ func (m *Machine) place(c *command, r *core.Result) {
 		if c == &m.root && r.Hop.Stage == core.Committed && m.last.Hop.Stage == core.Accepted {
 			m.last = *r
 		}
+		m.last.Durable = m.last.Durable || r.Durable
 	case i >= m.stepEnd():
 		m.hold(r)
 	default:
