@@ -31,8 +31,12 @@ func (c Caller) admit(command Command, call *core.Call) (admitted *core.Command,
 		}
 	}()
 
+	if !n.isOwn(command.Context) {
+		plan, refusal = c.admitRemote(command, admitted, call)
+		return admitted, plan, refusal
+	}
 	t, refusal := n.app.findCommand(command.Aggregate, command.Name)
-	if refusal != nil || c.source == core.Outside && t.policy == nil || !n.isOwn(command.Context) {
+	if refusal != nil || c.source == core.Outside && t.policy == nil {
 		return admitted, nil, errNoCommand(command.Aggregate, command.Name)
 	}
 	admitted.Ref.Aggregate, admitted.Name = t.aggregate.name, t.name
@@ -50,6 +54,32 @@ func (c Caller) admit(command Command, call *core.Call) (admitted *core.Command,
 		return admitted, nil, n.explain(err, "a command's validation failed")
 	}
 	return admitted, plan, nil
+}
+
+// admitRemote checks what can be checked of another service's command, whose definition is not here.
+func (c Caller) admitRemote(command Command, admitted *core.Command, call *core.Call) (*wait.Plan, *Error) {
+	n := c.node
+	remote := n.app.findRemote(command.Context)
+	if c.source == core.Outside {
+		return nil, errNoCommand(command.Aggregate, command.Name)
+	}
+	if remote == "" {
+		return nil, ErrUnhandled.Withf("%s knows no service named %.80q; see baton.NewRemote", n.app.context, command.Context)
+	}
+	if admitted.Ref.Context = remote; command.ID == "" {
+		admitted.Ref.ID = createdID(admitted)
+	}
+	if refusal := cmp.Or(command.err, checkNames(admitted), checkRequest(admitted, call), n.limit(call)); refusal != nil {
+		return nil, refusal
+	}
+	return n.app.directory.Compile(call.Wait, remote, command.Aggregate)
+}
+
+func checkNames(c *core.Command) *Error {
+	if !core.IsName(c.Ref.Aggregate) || !core.IsName(c.Name) {
+		return errNoCommand(c.Ref.Aggregate, c.Name)
+	}
+	return nil
 }
 
 func (n *Node) isOwn(context string) bool {

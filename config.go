@@ -65,6 +65,7 @@ const MaxBody = 1 << 20
 
 func (c Config) withDefaults() (Config, error) {
 	c.Partitions = cmp.Or(c.Partitions, 16)
+	c.Broker = strings.TrimSpace(c.Broker)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	if c.Now == nil {
 		c.Now = time.Now

@@ -1,10 +1,12 @@
 package baton
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -17,6 +19,7 @@ import (
 	"github.com/baton-go/baton/internal/ledger"
 	"github.com/baton-go/baton/internal/subscription"
 	"github.com/baton-go/baton/internal/timer"
+	"github.com/baton-go/baton/internal/topic"
 	"github.com/baton-go/baton/internal/view"
 	"github.com/baton-go/baton/internal/wait"
 	"github.com/baton-go/baton/store"
@@ -42,8 +45,13 @@ type Node struct {
 	chains        *chain.Reader
 	views         map[string]*view.Reader
 	clocks        []atomic.Pointer[timer.Clock] // by partition
+	groups        []atomic.Pointer[subscription.Group]
 	past          pastStates
 	telemetry     telemetry
+
+	bus    *topic.Bus      // nil without a broker
+	routed map[string]bool // the aggregates on the topic route
+	direct wait.Dispatch
 
 	stopping atomic.Bool
 	stopOnce sync.Once
@@ -53,7 +61,7 @@ type Node struct {
 // Open starts a node, and creates its store if there is none. Ctx bounds only the start.
 func Open(ctx context.Context, app *App, config Config) (*Node, error) {
 	config, err := config.withDefaults()
-	if err := errors.Join(err, app.Check()); err != nil {
+	if err := errors.Join(err, app.Check(), config.checkBroker(app)); err != nil {
 		return nil, err
 	}
 	n := &Node{app: app, config: config, id: strings.ToLower(rand.Text()[:10]), views: map[string]*view.Reader{}}
@@ -62,9 +70,15 @@ func Open(ctx context.Context, app *App, config Config) (*Node, error) {
 		return nil, fmt.Errorf("baton: opening the store: %w", err)
 	}
 	if err := n.assemble(ctx); err != nil {
+		if n.bus != nil {
+			err = errors.Join(err, n.bus.Shutdown(context.WithoutCancel(ctx)))
+		}
 		return nil, errors.Join(fmt.Errorf("baton: %w", err), n.store.Close())
 	}
-	if err := n.membership.Start(ctx); err != nil {
+	if err = n.membership.Start(ctx); err == nil && n.bus != nil {
+		err = n.bus.Start(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(fmt.Errorf("baton: %w", err), n.Stop(context.WithoutCancel(ctx)))
 	}
 	return n, nil
@@ -79,7 +93,13 @@ func (n *Node) assemble(ctx context.Context) error {
 		return err
 	}
 	config := n.config
+	if config.Broker != "" {
+		if err := n.connect(ctx, identity.Secret); err != nil {
+			return err
+		}
+	}
 	n.telemetry.start(n)
+	n.groups = make([]atomic.Pointer[subscription.Group], n.store.Partitions())
 	n.clocks = make([]atomic.Pointer[timer.Clock], n.store.Partitions())
 	n.subscriptions, err = subscription.Open(ctx, subscription.Config{
 		Context: n.app.context, Store: n.store, Logger: config.Logger, Now: config.Now,
@@ -92,10 +112,11 @@ func (n *Node) assemble(ctx context.Context) error {
 	n.waits = wait.NewCoordinator(wait.Config{Node: n.id, Logger: config.Logger, Limit: config.MaxInFlight, Walk: n.chains.Walk})
 	n.router, n.membership = cluster.New(cluster.Config{
 		Node: n.id, Store: n.store, Logger: config.Logger, Peer: config.Peer, Advertise: config.Advertise,
-		Begin: n.begin, Lagging: n.subscriptions.Lagging, Deliver: n.waits.Signal,
+		Begin: n.begin, Lagging: n.subscriptions.Lagging, Deliver: n.deliver,
 	})
+	n.direct = wait.Dispatch{Send: n.router.Route}
 	n.kernel = kernel.Start(kernel.Config{
-		Store: n.store, Model: model{n}, Logger: config.Logger, Now: config.Now,
+		Store: n.store, Model: gatedModel{model{n}}, Logger: config.Logger, Now: config.Now,
 		LaneLimit: config.MaxQueued, CacheBytes: config.CacheBytes / 2, Return: n.router.Hold,
 	})
 	return nil
@@ -121,6 +142,7 @@ func (n *Node) begin(lease store.Lease) (*kernel.Partition, func(context.Context
 	group := n.subscriptions.Start(p)
 	clock := timer.Start(timer.Config{Context: n.app.context, Store: n.store, Logger: n.config.Logger, Now: n.config.Now, Send: n.send}, p)
 	n.clocks[lease.Partition].Store(clock)
+	n.groups[lease.Partition].Store(group)
 	return p, func(ctx context.Context) error {
 		clock.Stop()
 		return group.Stop(ctx)
@@ -128,10 +150,26 @@ func (n *Node) begin(lease store.Lease) (*kernel.Partition, func(context.Context
 }
 
 // dispatch is the way that an admitted command takes to its aggregate.
-func (n *Node) dispatch(Ref) wait.Dispatch { return wait.Dispatch{Send: n.router.Route} }
+func (n *Node) dispatch(ref Ref) wait.Dispatch {
+	if n.bus != nil && (ref.Context != n.app.context || n.routed[ref.Aggregate]) {
+		return wait.Dispatch{Send: n.bus.Send, Brokered: true}
+	}
+	return n.direct
+}
 
 // send takes a saga's, a reactor's or a timer's command to its outcome.
-func (n *Node) send(c *core.Command) *Error { return n.router.Route(c) }
+func (n *Node) send(c *core.Command) *Error {
+	switch {
+	case c.Ref.Context == n.app.context:
+		return n.router.Route(c)
+	case !slices.Contains(n.app.remotes, c.Ref.Context):
+		return ErrOutdated.Withf("this build does not know the service %q", c.Ref.Context)
+	}
+	if err := cmp.Or(checkNames(c), core.CheckID("id", c.Ref.ID)); err != nil {
+		return err
+	}
+	return n.bus.Relay(c)
+}
 
 func (n *Node) signal(w store.Wait, r *Result) {
 	if n.config.loseSignal == nil || !n.config.loseSignal(r) {
@@ -154,8 +192,9 @@ func (n *Node) Ready() error {
 const lastGrace = 2 * time.Second
 
 // Stop admits no more, finishes the commands and waits that were admitted, stops the
-// subscriptions, and closes the store. If ctx ends or Config.StopTimeout passes first, the error
-// says what was left. Whatever had committed is taken up again at the next start.
+// subscriptions, releases the partitions, and closes the broker and the store. If ctx ends or
+// Config.StopTimeout passes first, the error says what was left. Whatever had committed, or had
+// been accepted by the broker, is taken up again at the next start.
 func (n *Node) Stop(ctx context.Context) error {
 	n.stopOnce.Do(func() {
 		n.stopping.Store(true)
@@ -165,7 +204,7 @@ func (n *Node) Stop(ctx context.Context) error {
 		defer endClosing()
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(lastGrace, endClosing) })()
 
-		errs := []error{n.waits.Drain(ctx), n.membership.Stop(closing)}
+		errs := []error{n.waits.Drain(ctx), n.release(closing)}
 		n.waits.Close()
 		n.subscriptions.Close()
 		errs = append(errs, n.kernel.Close(closing), n.store.Close())
@@ -174,4 +213,24 @@ func (n *Node) Stop(ctx context.Context) error {
 		}
 	})
 	return n.stopErr
+}
+
+// release stops the subscriptions and gives up the partitions. With a broker, the partitions are
+// its outbox leases: they go once its handlers have finished and its publishes have their results.
+func (n *Node) release(ctx context.Context) error {
+	if n.bus == nil {
+		return n.membership.Stop(ctx)
+	}
+	// The intake ran until now, since the waits on the topic route need it.
+	n.bus.CloseIntake()
+	var stops sync.WaitGroup
+	for i := range n.groups {
+		if group := n.groups[i].Load(); group != nil {
+			stops.Go(func() { _ = group.Stop(ctx) }) // the tenure's end stops it again, and reports
+		}
+	}
+	stops.Wait()
+	giveUp := sync.OnceValue(func() error { return n.membership.Stop(ctx) })
+	n.bus.HoldLeases(func() { _ = giveUp() })
+	return errors.Join(n.bus.Shutdown(ctx), giveUp())
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/baton-go/baton/internal/core"
@@ -13,6 +14,7 @@ import (
 )
 
 // Parked is an aggregate that a subscription has set aside, from the commit that it failed on.
+// For the [Intake], it is a message that could not be run, and Version is zero.
 type Parked struct {
 	Subscription string    `json:"subscription"`
 	Ref          Ref       `json:"ref"`
@@ -32,7 +34,10 @@ func (n *Node) Parked(ctx context.Context) ([]Parked, error) {
 	if err != nil {
 		return nil, unavailable(err)
 	}
-	var all []Parked
+	all, err := n.parkedMessages(ctx)
+	if err != nil {
+		return nil, unavailable(err)
+	}
 	for _, listing := range listings {
 		rows, err := ledger.List[ledger.Parked](ctx, n.store, listing.Space().ParkedPrefix(), MaxPage)
 		if err != nil {
@@ -53,6 +58,7 @@ func (n *Node) Retry(ctx context.Context, subscription string, ref Ref) error {
 }
 
 // Skip is Retry, except that the commit that failed is never handled. Waits for it get [ErrSkipped].
+// A command that the [Intake] parked is recorded as rejected, with the code "command.skipped".
 func (n *Node) Skip(ctx context.Context, subscription string, ref Ref) error {
 	return n.order(ctx, subscription, ref, true)
 }
@@ -61,7 +67,13 @@ func (n *Node) order(ctx context.Context, subscription string, ref Ref, skip boo
 	if err := cmp.Or(n.checkRef(&ref), core.CheckID("subscription", subscription)); err != nil {
 		return err
 	}
-	if err := n.subscriptions.Order(ctx, n.subscriptionName(subscription), core.StreamOf(ref), skip); err != nil {
+	var err error
+	if strings.EqualFold(strings.TrimSpace(subscription), Intake) {
+		err = n.orderIntake(ctx, core.StreamOf(ref), skip)
+	} else {
+		err = n.subscriptions.Order(ctx, n.subscriptionName(subscription), core.StreamOf(ref), skip)
+	}
+	if err != nil {
 		return unavailable(err)
 	}
 	return nil

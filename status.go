@@ -16,6 +16,8 @@ type NodeStatus struct {
 	Node    string `json:"node"`
 	// NotReady is why the node should not be sent commands, or empty.
 	NotReady string `json:"notReady,omitempty"`
+	// Broker is why the broker cannot be used, or empty. It does not make the node unready.
+	Broker string `json:"broker,omitempty"`
 	// Waits, Commands and Commits are this node's: those under way, and the commits since its start.
 	Waits    int    `json:"waits"`
 	Commands int    `json:"commands"`
@@ -55,6 +57,7 @@ type SubscriptionStatus struct {
 // returns the rest with the error.
 func (n *Node) Status(ctx context.Context) (NodeStatus, error) {
 	s := NodeStatus{Context: n.app.context, Node: n.id, Commits: n.kernel.Commits(), Partitions: n.store.Partitions()}
+	s.Broker = n.brokerTrouble()
 	s.Waits, s.Commands = n.waits.Counts()
 	if err := n.Ready(); err != nil {
 		s.NotReady = err.Error()
