@@ -125,6 +125,12 @@ type sending struct {
 	Timeout   string        `json:"timeout"`
 }
 
+// A hop is a result, and when the wait gave it. A commit's own time is its decision's, before the sync.
+type hop struct {
+	baton.Result
+	Reported time.Time `json:"reported"`
+}
+
 // send streams a "result" event for each hop of a command, and then an "end" event.
 func (c *console) send(w http.ResponseWriter, r *http.Request) error {
 	s, err := decode[sending](w, r)
@@ -143,7 +149,7 @@ func (c *console) send(w http.ResponseWriter, r *http.Request) error {
 			c.Logger.Info("an operator sent a command", "operator", operator, "ref", result.Ref, "command", result.Command, "requestId", result.RequestID)
 			logged = true
 		}
-		if errors.Join(emit(f, "result", "", result), f.control.Flush()) != nil {
+		if errors.Join(emit(f, "result", "", hop{result, time.Now().UTC()}), f.control.Flush()) != nil {
 			return nil // the reader has gone; the command goes on
 		}
 	}
