@@ -35,6 +35,7 @@ type (
 		Tags        []string           `json:"tags"`
 		Summary     string             `json:"summary"`
 		Description string             `json:"description,omitempty"`
+		DefaultWait string             `json:"x-baton-wait,omitempty"`
 		Parameters  []parameter        `json:"parameters,omitempty"`
 		RequestBody *payload           `json:"requestBody,omitzero"`
 		Responses   map[string]payload `json:"responses"`
@@ -119,7 +120,7 @@ func (d *document) addCommands(base string, a baton.AggregateInfo) {
 			RequestBody: &payload{"The command.", map[string]media{jsonMedia: {jsonschema.For(c.Type)}}}, Responses: results(),
 		}
 		if c.DefaultWait != "" {
-			send.Description = "Without Baton-Wait, it waits for " + c.DefaultWait + "."
+			send.DefaultWait, send.Description = c.DefaultWait, "Without Baton-Wait, it waits for "+c.DefaultWait+"."
 		}
 		d.add(a.Name, send, headers)
 		if c.Creates {
