@@ -70,7 +70,8 @@ func NewAggregate[S any](app *App, name string, options ...Option) *Aggregate[S]
 }
 
 // NoSnapshots has an aggregate loaded from all of its events each time. It cannot be listed, and
-// its default wait is "committed".
+// its default wait is "committed". If the option is later removed, each aggregate joins the list
+// with its next event.
 func NoSnapshots() Option {
 	return option("NoSnapshots", func(s *settings) { s.noSnapshots = true }, aggregateKind)
 }

@@ -56,7 +56,7 @@ func (d *Decision) Emit(event any) {
 		d.fail(fmt.Errorf("%v is not an event of %s; give it to baton.DefineEvent", goType, d.aggregate.name))
 		return
 	}
-	data, err := codec.Marshal(event)
+	data, err := codec.MarshalDynamic(event)
 	d.fail(err)
 	d.events = append(d.events, store.Event{Name: t.name, Revision: uint32(t.version), Data: data})
 }

@@ -26,7 +26,7 @@ func (p *port) forward(partition int, c *core.Command) bool {
 		return false
 	}
 	now, timeout := time.Now(), resendAfter
-	if c.Expired(now) {
+	if c.Expired() {
 		return false
 	} else if !c.Deadline.IsZero() {
 		timeout = c.Deadline.Sub(now) + replyGrace

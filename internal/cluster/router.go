@@ -127,12 +127,11 @@ func (r *Router) release() {
 	commands := r.held
 	r.held = nil
 	r.mu.Unlock()
-	now := time.Now()
 	for _, c := range commands {
 		err := core.ErrTimeout
 		if c.Claim != nil {
 			err = errNotHere
-		} else if !c.Expired(now) {
+		} else if !c.Expired() {
 			err = r.route(c)
 		}
 		switch {

@@ -29,6 +29,9 @@ var (
 // Marshal encodes a value.
 func Marshal[T any](value T) ([]byte, error) { return json.MarshalOf(value, plain) }
 
+// MarshalDynamic is Marshal for a value whose type is only known at run time, and is faster for that.
+func MarshalDynamic(value any) ([]byte, error) { return json.Marshal(value, plain) }
+
 // Write encodes a value to w.
 func Write[T any](w io.Writer, value T) error { return json.MarshalWriteOf(w, value, plain) }
 
@@ -108,7 +111,7 @@ type Member struct {
 func Object(members []Member) ([]byte, error) {
 	object := make([]byte, 0, 32*len(members))
 	for i, member := range members {
-		value, err := json.Marshal(member.Value, plain)
+		value, err := MarshalDynamic(member.Value)
 		if err != nil {
 			return nil, err
 		}

@@ -75,7 +75,7 @@ type ReplyFunc func(Result)
 func (f ReplyFunc) Reply(r Result) { f(r) }
 
 // Expired reports whether the command is to be withdrawn.
-func (c *Command) Expired(now time.Time) bool { return !c.Deadline.IsZero() && now.After(c.Deadline) }
+func (c *Command) Expired() bool { return !c.Deadline.IsZero() && time.Until(c.Deadline) < 0 }
 
 // Result is a successful result of the command at a stage before its outcome.
 func (c *Command) Result(stage Stage) Result {

@@ -104,12 +104,22 @@ func CheckText(what, text string) *Error {
 	switch {
 	case len(text) > MaxText:
 		return ErrMalformedRequest.Withf("the %s is %d bytes long; the limit is %d", what, len(text), MaxText)
+	case isPlainASCII(text):
 	case !utf8.ValidString(text):
 		return ErrMalformedRequest.Withf("the %s is not UTF-8", what)
 	case strings.ContainsFunc(text, unicode.IsControl):
 		return ErrMalformedRequest.Withf("the %s has a control character", what)
 	}
 	return nil
+}
+
+func isPlainASCII(text string) bool {
+	for _, c := range []byte(text) {
+		if c < ' ' || c > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 // CheckID is CheckText for what must also be a segment of a URL's path.

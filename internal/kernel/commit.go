@@ -2,6 +2,7 @@ package kernel
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"time"
 
@@ -68,7 +69,11 @@ func (k *Kernel) commitLoop() {
 		c      commit
 	)
 	for closed := false; !closed; {
-		<-k.wake
+		if <-k.wake; len(writes) > 1 {
+			// Callers that were just answered are ready to run. Letting them go first halves the
+			// syncs on a busy node, and costs nothing on an idle one.
+			runtime.Gosched()
+		}
 		k.mu.Lock()
 		writes, k.queue, closed = k.queue, writes[:0], k.closed
 		k.nudged = false

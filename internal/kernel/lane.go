@@ -65,7 +65,7 @@ func (l *lane) Run() {
 func (l *lane) execute(c *core.Command) write {
 	w := write{partition: l.partition, lane: l, command: c}
 	var err error
-	if c.Expired(time.Now()) {
+	if c.Expired() {
 		err = core.ErrTimeout
 	} else if err = l.partition.ctx.Err(); err == nil {
 		err = l.decide(c, &w)

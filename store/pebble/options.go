@@ -43,7 +43,7 @@ func engineOptions(fs *failsafe, compactions *scheduler) *pebble.Options {
 		o.Levels[i] = pebble.LevelOptions{
 			BlockSize:    8 << 10,
 			FilterPolicy: bloom.FilterPolicy(10),
-			Compression:  func() *sstable.CompressionProfile { return sstable.SnappyCompression },
+			Compression:  func() *sstable.CompressionProfile { return sstable.FastestCompression },
 		}
 	}
 	o.Levels[0].Compression = func() *sstable.CompressionProfile { return sstable.NoCompression }
