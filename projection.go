@@ -26,8 +26,9 @@ func NewProjection(app *App, name string, options ...Option) *Subscription[*Meta
 // A Target is a read model that decides how a projection's handlers are called: in a transaction,
 // say. Each rebuild is a new generation, from 1. Any node may make any of these calls, again.
 type Target[C any] interface {
-	// Prepare readies a generation for Apply.
-	Prepare(ctx context.Context, generation int) error
+	// Prepare readies a generation for Apply. Resumed says that it has already been given part of the
+	// log, so a target that has no trace of it has lost data, and should fail.
+	Prepare(ctx context.Context, generation int, resumed bool) error
 	// Apply takes one aggregate's commits, in order. It is called for many aggregates at once.
 	Apply(ctx context.Context, generation int, deliveries []Delivery[C]) error
 	// Activate has readers see a rebuilt generation, unless they already see it or a later one.
@@ -42,8 +43,12 @@ type Delivery[C any] struct {
 }
 
 // NewProjectionInto is [NewProjection] for a [Target], which gives the handlers their C.
+// If the target has a method Check() error, a mistake that it returns fails [Open].
 func NewProjectionInto[C any](app *App, name string, target Target[C], options ...Option) *Subscription[C] {
 	s := newSubscription[C](app, name, ledger.Projection, settings{}, options)
+	if own, ok := target.(interface{ Check() error }); ok {
+		app.check(s.culprit(), own.Check())
+	}
 	s.define = func(n *Node, d *subscription.Definition) {
 		d.Wants, d.Batches, d.Prepare, d.Activate = s.wants, true, target.Prepare, target.Activate
 		d.Handle = func(ctx context.Context, generation int, entries []*store.Entry) error {

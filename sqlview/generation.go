@@ -22,8 +22,7 @@ type listing struct {
 }
 
 // Prepare creates a generation's tables, unless some node has. Resumed says that it has had events.
-func (p *projection) Prepare(ctx context.Context, generation int) error {
-	resumed := false
+func (p *projection) Prepare(ctx context.Context, generation int, resumed bool) error {
 	return p.withCatalog(ctx, func(tx *sql.Tx, own []listing) error {
 		i := slices.IndexFunc(own, func(l listing) bool { return l.generation == generation })
 		switch {

@@ -175,6 +175,46 @@ func TestADatabaseThatIsAheadOfTheLogIsNoticed(t *testing.T) {
 	})
 }
 
+func TestADatabaseThatHasLostItsTablesIsNoticed(t *testing.T) {
+	onBoth(t, func(t *testing.T, source string) {
+		store, db := t.TempDir(), connect(t, source)
+		s := newShop(connect(t, newSQLite(t)), 1, nil)
+		node := s.open(t, store)
+		s.sellAt(t, node, "a", "b")
+		catchUp(t, node)
+		check(t, node.Stop(t.Context()))
+
+		s = newShop(db, 1, nil)
+		node = s.open(t, store)
+		awaitTrouble(t, node, "has already had events")
+		check(t, node.Rebuild(t.Context(), "sales"))
+		batontest.Equal(t, s.matchesLog(t, node, db), 2)
+	})
+}
+
+func TestTheTablesCanBeReadBeforeAnyEvent(t *testing.T) {
+	onBoth(t, func(t *testing.T, source string) {
+		db := connect(t, source)
+		batontest.Start(t, newShop(db, 1, nil).app)
+		batontest.Equal(t, number(t, db, `select count(*) from tills`), 0)
+	})
+}
+
+func TestAMistakeInTheSchemaFailsOpen(t *testing.T) {
+	for schema, phrase := range map[string]string{
+		``:                              "creates no table",
+		`CREATE TABLE sales (id text)`:  "sales must be named in braces",
+		`create table {Sales}(id text)`: "{Sales} must be named in braces",
+		`create table {a} (); create table if not exists {a} ()`: "creates {a} twice",
+	} {
+		app := baton.NewApp("shop")
+		sqlview.New(app, "sales", new(sql.DB), schema)
+		if _, err := baton.Open(t.Context(), app, baton.Config{Store: "memory://"}); err == nil || !strings.Contains(err.Error(), phrase) {
+			t.Errorf("%q: got %v, want %q", schema, err, phrase)
+		}
+	}
+}
+
 func TestChangedTablesNeedANewVersion(t *testing.T) {
 	onBoth(t, func(t *testing.T, source string) {
 		db := connect(t, source)

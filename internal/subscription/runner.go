@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -175,7 +176,7 @@ func (r *runner) load() error {
 		r.service.nudge()
 		return fmt.Errorf("generation %d has replaced %d", listing.Generation, r.generation)
 	}
-	if err := callHook(ctx, r.Prepare, r.generation); err != nil {
+	if err := r.prepare(ctx, listing); err != nil {
 		return err
 	}
 	checkpoint, err := from.Get(ctx, r.space.CheckpointKey(number))
@@ -206,6 +207,18 @@ func (r *runner) load() error {
 	}
 	r.taken.Store(r.saved)
 	return nil
+}
+
+func (r *runner) prepare(ctx context.Context, listing *ledger.Listing) (err error) {
+	defer core.Recover(&err)
+	if r.Prepare == nil {
+		return nil
+	}
+	positions, _, err := listing.Checkpoints(ctx, r.service.Store)
+	if err != nil {
+		return err
+	}
+	return r.Prepare(ctx, r.generation, slices.Max(positions) > 0)
 }
 
 // follow takes entries and saves progress until the runner stops.
@@ -349,7 +362,9 @@ func (r *runner) setTrouble(text string) {
 func (r *runner) condition() (trouble string, resuming int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	trouble = r.trouble
+	if trouble = r.trouble; !r.loaded && r.Prepare != nil {
+		resuming++ // even with nothing to handle, its target is not ready to be read
+	}
 	for _, q := range r.queues {
 		if q.trouble != "" {
 			trouble = q.trouble

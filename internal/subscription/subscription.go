@@ -38,7 +38,8 @@ type Definition struct {
 	Handle  func(ctx context.Context, generation int, entries []*store.Entry) error
 	Batches bool
 	// Prepare precedes a runner's first Handle, and Activate ends a rebuild. Either may be nil.
-	Prepare, Activate func(ctx context.Context, generation int) error
+	Prepare  func(ctx context.Context, generation int, resumed bool) error
+	Activate func(ctx context.Context, generation int) error
 
 	Derive func(context.Context, *store.Entry) ([]ledger.Command, error)
 	// Compensate answers a rejected command. Nil parks the aggregate.
