@@ -11,6 +11,7 @@ import (
 // Options are what every store is opened with.
 type Options struct {
 	// Partitions is how many a new store gets. An existing store keeps its own.
+	// With zero, nothing is created, and a store that does not exist is ErrAbsent.
 	Partitions int
 	// Logger is never nil.
 	Logger *slog.Logger

@@ -21,6 +21,8 @@ var (
 	ErrHeld = errors.New("another node holds the partition")
 	// ErrLocked means that another process has an embedded store open.
 	ErrLocked = errors.New("another process is using the store")
+	// ErrAbsent means that there is no store to open, and that none was to be created.
+	ErrAbsent = errors.New("there is no store there")
 	// ErrFormat means that a newer baton wrote the store.
 	ErrFormat = errors.New("the store was written by a newer version of baton")
 	// ErrFull means that the store is short of space. The write that met it had no effect.

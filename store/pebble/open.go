@@ -86,6 +86,9 @@ func open(ctx context.Context, fs vfs.FS, folder string, options store.Options) 
 		dir:         fs.PathJoin(folder, "pebble"),
 		tailEntries: tailEntries,
 	}
+	if _, err := fs.Stat(s.dir); options.Partitions == 0 && errors.Is(err, os.ErrNotExist) {
+		return nil, store.ErrAbsent
+	}
 	compactions := newScheduler()
 	s.options = engineOptions(s.fs, compactions)
 

@@ -8,6 +8,7 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,6 +72,12 @@ func open(ctx context.Context, url string, options store.Options) (store.Store, 
 
 // prepare migrates the schema, and creates the partitions unless some node already has.
 func (d *database) prepare(ctx context.Context, conn *pgx.Conn, partitionsIfNew int) error {
+	if partitionsIfNew == 0 {
+		var exists bool
+		if err := conn.QueryRow(ctx, `select to_regclass($1) is not null`, d.schema+".store").Scan(&exists); err != nil || !exists {
+			return cmp.Or(err, store.ErrAbsent)
+		}
+	}
 	if _, _, err := migrate(ctx, conn, d.schema); err != nil {
 		return err
 	}
@@ -84,6 +91,9 @@ func (d *database) prepare(ctx context.Context, conn *pgx.Conn, partitionsIfNew 
 	}
 	err := readHeader()
 	if errors.Is(err, pgx.ErrNoRows) {
+		if partitionsIfNew == 0 {
+			return store.ErrAbsent
+		}
 		if err := contract.CheckCount(partitionsIfNew); err != nil {
 			return err
 		}
