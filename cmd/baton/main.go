@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,6 +14,7 @@ import (
 	"github.com/baton-go/baton/cmd/baton/internal/apicmd"
 	"github.com/baton-go/baton/cmd/baton/internal/scaffold"
 	"github.com/baton-go/baton/cmd/baton/internal/socketcmd"
+	"github.com/baton-go/baton/cmd/baton/internal/storecmd"
 	"github.com/baton-go/baton/cmd/baton/internal/terminal"
 
 	_ "github.com/baton-go/baton/broker/kafka"
@@ -47,6 +49,7 @@ Exit codes: 0 done, 1 refused, 2 a mistake in the arguments, 3 the service canno
 	group("Begin:", demoCommand(), scaffold.Command())
 	group("Call a service:", apicmd.Commands()...)
 	group("Operate a service:", admincmd.Commands()...)
+	group("Look after a store:", storecmd.Commands()...)
 	root.AddCommand(socketcmd.Command(), versionCommand())
 	return root
 }
@@ -65,7 +68,7 @@ func run(root *cobra.Command) int {
 	if err == nil {
 		return 0
 	}
-	fmt.Fprintln(root.ErrOrStderr(), "baton:", err)
+	fmt.Fprintln(root.ErrOrStderr(), "baton:", strings.TrimPrefix(err.Error(), "baton: "))
 	if coded, ok := errors.AsType[interface {
 		error
 		ExitCode() int
