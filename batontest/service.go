@@ -2,6 +2,7 @@ package batontest
 
 import (
 	"context"
+	"crypto/rand"
 	"slices"
 	"sync/atomic"
 	"testing"
@@ -19,13 +20,14 @@ type Service struct {
 	now atomic.Pointer[time.Time]
 }
 
-// Start runs an app until the test ends, with its clock at [Epoch]. Adjust may change the node's
-// configuration, but for its clock.
+// Start runs an app until the test ends, with its clock at [Epoch]. It has a store and a broker of its
+// own. Adjust may change the node's configuration, but for its clock.
 func Start(t testing.TB, app *baton.App, adjust ...func(*baton.Config)) *Service {
 	t.Helper()
 	s := &Service{t: t}
 	s.now.Store(new(Epoch))
 	config := inMemory(t, nil)
+	config.Broker = "mem://" + rand.Text()
 	for _, f := range adjust {
 		f(&config)
 	}
