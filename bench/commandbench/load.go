@@ -146,9 +146,15 @@ func each(count int, f func(int) error) error {
 
 func openAccounts(ctx context.Context, b *bank.Bank, service baton.Service, count int) error {
 	return each(count, func(n int) error {
-		_, err := service.Execute(ctx, b.Open.To(accountID(n), bank.Open{Owner: "owner", Balance: openingBalance}), baton.Wait("committed"))
-		return err
+		// The request id is fixed, so that a fill that was interrupted can go on.
+		return commit(ctx, service, b.Open.To(accountID(n), bank.Open{Owner: "owner", Balance: openingBalance}), "opening")
 	})
+}
+
+// commit waits for a command's commit, for as long as a node allows.
+func commit(ctx context.Context, service baton.Service, command baton.Command, requestID string) error {
+	_, err := service.Execute(ctx, command, baton.Wait("committed"), baton.RequestID(requestID), baton.Timeout(time.Minute))
+	return err
 }
 
 // audit fails unless the snapshots and the statements each add up to want.

@@ -47,8 +47,14 @@ func withBank(ctx context.Context, on storage, accounts int, use func(*bank.Bank
 	})
 }
 
+// A bookkeeper is a node, or the nodes of a service.
+type bookkeeper interface {
+	baton.Service
+	CatchUp(context.Context) error
+}
+
 // settle adds to a tally the time that the subscriptions take to catch up, and audits the books.
-func settle(ctx context.Context, b *bank.Bank, node *baton.Node, t *tally, before int64) error {
+func settle(ctx context.Context, b *bank.Bank, node bookkeeper, t *tally, before int64) error {
 	began := time.Now()
 	if err := node.CatchUp(ctx); err != nil {
 		return err

@@ -3,8 +3,17 @@ package commandbench
 import (
 	"time"
 
+	"github.com/baton-go/baton"
 	"github.com/baton-go/baton/bench/harness"
 	"github.com/baton-go/baton/examples/bank"
+)
+
+const (
+	bankRole    = "bank"
+	counterRole = "restate-counter"
+	echoRole    = "echo"
+	fillRole    = "fill"
+	largeRole   = "large"
 )
 
 // Suite returns the command scenarios.
@@ -20,6 +29,7 @@ func Suite() harness.Suite {
 
 		embedded = inProcess(onFolder, deposits)
 		postgres = inProcess(onPostgres, deposits)
+		overHTTP = served(onFolder, 1, byHTTP)
 	)
 	latency := scenario("embedded-latency", 0.7, byMedian(inProcess(onFolder, alone)), byMedian(appendAndSync))
 	latency.Unit, latency.LowerIsBetter = "µs", true
@@ -33,10 +43,24 @@ func Suite() harness.Suite {
 			scenario("embedded-default", 0.5, inProcess(onFolder, unasked), embedded),
 			scenario("embedded-chain", 0.2, inProcess(onFolder, chain), embedded),
 			scenario("embedded-settled", 0.7, inProcess(onFolder, settled), inProcess(onFolder, chain)),
+			scenario("embedded-large", 0.4, large, embedded),
 			scenario("embedded-overload", 0.9, inProcess(onFolder, overload), inProcess(onFolder, mixed)),
 			rebuilt,
+			scenario("http", 0.6, overHTTP, bareEcho),
+			scenario("http-restate", 10, overHTTP, restateCounter),
+			scenario("client", 1.5, served(onFolder, 1, byClient), bareEcho),
 			scenario("postgres", 6, postgres, readThenInsert),
+			scenario("postgres-axon", 4, postgres, axon),
 			scenario("postgres-chain", 0.25, inProcess(onPostgres, chain), postgres),
+			scenario("postgres-http", 0.4, served(onPostgres, 1, byHTTP), bareEcho),
+			scenario("cluster", 0.6, served(onPostgres, 3, byClient), served(onPostgres, 1, byClient)),
+		},
+		Roles: map[string]harness.Role{
+			bankRole:    serveApp(func() *baton.App { return bank.New().App }),
+			counterRole: serveCounter,
+			echoRole:    serveEcho,
+			fillRole:    fill,
+			largeRole:   driveLarge,
 		},
 	}
 }

@@ -1,0 +1,121 @@
+package commandbench
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime/pprof"
+	"strconv"
+	"strings"
+
+	"github.com/baton-go/baton/bench/harness"
+)
+
+// A process is a running role. It reports in lines of JSON, and ends when its input does, so it
+// never outlives the benchmark.
+type process struct {
+	role    string
+	cmd     *exec.Cmd
+	input   io.WriteCloser
+	reports *json.Decoder
+}
+
+const profileVariable = "BATON_BENCH_PROFILE"
+
+func start(ctx context.Context, role string, args ...string) (*process, error) {
+	cmd := harness.Command(ctx, role, args...)
+	if path := flag.Lookup("cpuprofile").Value.String(); path != "" {
+		cmd.Env = append(cmd.Env, profileVariable+"="+path+"."+role)
+	}
+	input, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	output, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	return &process{role, cmd, input, json.NewDecoder(output)}, cmd.Start()
+}
+
+// await returns a process's next report.
+func await[R any](p *process) (report R, err error) {
+	if err := p.reports.Decode(&report); err != nil {
+		return report, fmt.Errorf("the %s process gave no report: %w", p.role, err)
+	}
+	return report, nil
+}
+
+func (p *process) stop() error { return errors.Join(p.input.Close(), p.cmd.Wait()) }
+
+// withProcess runs a role, and calls use with its first report.
+func withProcess[R any](ctx context.Context, role string, args []string, use func(*process, R) error) error {
+	p, err := start(ctx, role, args...)
+	if err != nil {
+		return err
+	}
+	first, err := await[R](p)
+	if err == nil {
+		err = use(p, first)
+	}
+	return errors.Join(err, p.stop())
+}
+
+// The rest is for a role to call.
+
+func report[R any](r R) error { return json.NewEncoder(os.Stdout).Encode(r) }
+
+// attend calls onLine for each line of the input, and returns a context that ends with the input.
+func attend(ctx context.Context, onLine func()) context.Context {
+	ctx, cancel := context.WithCancel(ctx)
+	go func() {
+		defer cancel()
+		for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+			onLine()
+		}
+	}()
+	return ctx
+}
+
+// profiledRole runs work, under a CPU profile if the benchmark was asked for one.
+func profiledRole(work func() error) error {
+	path := os.Getenv(profileVariable)
+	if path != "" {
+		path += "-" + strconv.Itoa(os.Getpid())
+	}
+	return profiled(path, work)
+}
+
+func profiled(path string, work func() error) error {
+	if path == "" {
+		return work()
+	}
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if err := pprof.StartCPUProfile(file); err != nil {
+		return err
+	}
+	defer pprof.StopCPUProfile()
+	return work()
+}
+
+// peakMemory is the most bytes that a process has had resident. It does not use getrusage, which
+// counts the parent's peak too.
+func peakMemory(pid int) (bytes int64, err error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
+	_, peak, _ := strings.Cut(string(status), "VmHWM:")
+	_, err = fmt.Sscan(peak, &bytes)
+	return bytes << 10, err
+}
