@@ -24,6 +24,10 @@ func (n *Node) Metrics(ctx context.Context) (m Metrics, err error) {
 	if m.Subscriptions, err = t.watcher.Look(ctx); err != nil {
 		return m, unavailable(err)
 	}
+	parked, err := n.parkedMessages(ctx)
+	if m.ParkedMessages = len(parked); err != nil {
+		return m, unavailable(err)
+	}
 	return m, nil
 }
 

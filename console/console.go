@@ -69,6 +69,7 @@ func New(node *baton.Node, config Config) (http.Handler, error) {
 	api.Handle("GET /api/aggregates", answer(c.aggregates))
 	api.Handle("GET /api/history", answer(c.history))
 	api.Handle("GET /api/tail", handler(c.tail))
+	api.Handle("GET /api/backup", handler(c.backup))
 	api.Handle("POST /api/retry", c.change(c.order("retry", c.retry)))
 	api.Handle("POST /api/skip", c.change(c.order("skip", c.skip)))
 	api.Handle("POST /api/rebuild", c.change(c.order("rebuild", c.rebuild)))

@@ -13,9 +13,9 @@ import (
 type Order struct {
 	Subscription string    `json:"subscription"`
 	Ref          baton.Ref `json:"ref,omitzero"`
-	// Version is that of the commit to skip. A skip must give it, so that one which is sent twice,
+	// RequestID names the commit to skip. A skip must give it, so that one which is sent twice,
 	// or from a stale page, cannot hit a commit that nobody has looked at.
-	Version uint64 `json:"version,omitzero"`
+	RequestID string `json:"requestId,omitempty"`
 }
 
 // Concerns reports whether the order is about some parked work. Names match in any case.
@@ -34,7 +34,7 @@ func (c *console) order(name string, give func(context.Context, Order) error) ha
 			return err
 		}
 		c.Logger.Info("an operator gave an order", "order", name, "operator", c.operator(r), "subscription", order.Subscription,
-			"aggregate", order.Ref.Aggregate, "tenant", order.Ref.Tenant, "id", order.Ref.ID, "version", order.Version)
+			"aggregate", order.Ref.Aggregate, "tenant", order.Ref.Tenant, "id", order.Ref.ID, "requestId", order.RequestID)
 		web.WriteJSON(w, http.StatusAccepted, order)
 		return nil
 	}
@@ -45,9 +45,6 @@ func (c *console) retry(ctx context.Context, o Order) error {
 }
 
 func (c *console) skip(ctx context.Context, o Order) error {
-	if o.Version == 0 {
-		return baton.ErrMalformedRequest.Withf("a skip must give the version of the commit to skip")
-	}
 	parked, err := c.node.Parked(ctx)
 	if err != nil {
 		return err
@@ -56,8 +53,8 @@ func (c *console) skip(ctx context.Context, o Order) error {
 		if !o.Concerns(p) {
 			continue
 		}
-		if p.Version != o.Version {
-			return baton.ErrVersionMismatch.Withf("%s has parked %s at version %d, not %d", p.Subscription, p.Ref, p.Version, o.Version)
+		if p.RequestID != o.RequestID {
+			return baton.ErrVersionMismatch.Withf("%s has parked %s at the request %q, which a skip must name", p.Subscription, p.Ref, p.RequestID)
 		}
 		return c.node.Skip(ctx, o.Subscription, o.Ref)
 	}

@@ -52,7 +52,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	gauge(describe("waits", "Callers who are waiting on this node."), float64(s.Waits))
 	gauge(describe("commands_in_flight", "Commands that this node has admitted, and that have no outcome yet."), float64(s.Commands))
 	gauge(describe("ready", "Whether this node takes commands."), truth(s.NotReady == ""))
-	gauge(describe("healthy", "Whether this node is ready, the store answers, and no subscription has stalled."), truth(s.Healthy))
+	gauge(describe("healthy", "Whether this node is ready, the store and any broker answer, and no subscription has stalled."), truth(s.Healthy))
 	gauge(describe("nodes", "Living nodes of the service."), float64(len(s.Members)))
 
 	held := 0
@@ -63,6 +63,9 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	}
 	gauge(describe("partitions_held", "Partitions that this node holds."), float64(held))
 	gauge(describe("partitions", "Partitions of the store."), float64(s.Partitions))
+
+	gauge(describe("broker_failing", "Whether this node has a broker, and cannot use it."), truth(s.Broker != ""))
+	gauge(describe("parked", "Aggregates that the subscriptions and the intake have set aside."), float64(s.Parked))
 
 	for _, sub := range s.Subscriptions {
 		of := func(name, help string, value float64) {

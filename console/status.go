@@ -19,6 +19,7 @@ import (
 type Status struct {
 	baton.NodeStatus
 	Health
+	Parked   int           `json:"parked"` // over all subscriptions and the intake
 	Metrics  baton.Metrics `json:"metrics"`
 	ReadOnly bool          `json:"readOnly"`
 	Time     time.Time     `json:"time"`
@@ -33,7 +34,7 @@ type Health struct {
 
 // A Problem is something that an operator should know of.
 type Problem struct {
-	// Kind is "not-ready", "store" or "stalled", which are severe; or "parked", "retrying" or "unrun".
+	// Kind is "not-ready", "store", "broker" or "stalled", which are severe; or "parked", "retrying" or "unrun".
 	Kind         string `json:"kind"`
 	Severe       bool   `json:"severe"`
 	Subscription string `json:"subscription,omitempty"`
@@ -66,9 +67,14 @@ func (c *console) look(ctx context.Context) *Status {
 	if err := cmp.Or(errs[:]...); err != nil {
 		s.report(Problem{"store", true, "", "the store cannot be read: " + core.Describe(err)})
 	}
+	if s.Broker != "" {
+		s.report(Problem{"broker", true, "", "the broker cannot be used: " + s.Broker})
+	}
 	for _, sub := range s.Subscriptions {
 		s.examine(sub)
+		s.reportParked(sub.Name, sub.Parked)
 	}
+	s.reportParked(baton.Intake, s.Metrics.ParkedMessages)
 	return s
 }
 
@@ -85,10 +91,13 @@ func (s *Status) examine(sub baton.SubscriptionStatus) {
 	case sub.Trouble != "":
 		report("retrying", "is retrying: %s", sub.Trouble)
 	}
-	if sub.Parked == 1 {
-		report("parked", "has parked 1 aggregate")
-	} else if sub.Parked > 1 {
-		report("parked", "has parked %d aggregates", sub.Parked)
+}
+
+func (s *Status) reportParked(subscription string, count int) {
+	if s.Parked += count; count == 1 {
+		s.report(Problem{"parked", false, subscription, subscription + " has parked 1 aggregate"})
+	} else if count > 1 {
+		s.report(Problem{"parked", false, subscription, fmt.Sprintf("%s has parked %d aggregates", subscription, count)})
 	}
 }
 

@@ -16,6 +16,7 @@ export async function log(root, query, signal) {
   let paused = false, sampled = false, changed = true, cursor = "recent";
   /** @type {Entry[]} */
   let entries = [];
+  /** @type {HTMLElement} */
   const pause = h("button", { onclick: () => render(pause, (paused = !paused) ? "Resume" : "Pause") }, "Pause");
   root.append(heading("Log", "Each command's outcome as it is written, the newest first.", pause),
     lookup("log", "Filter", labelled("Aggregate", select("aggregate", ["", ...aggregateNames(definitions)], query.aggregate)),

@@ -39,11 +39,10 @@ async function route() {
 function showHeader(status) {
   if (live.failure) render(find("#health"), badge("bad", "Unreachable"));
   if (live.failure || !status) return;
-  const parkedCount = status.subscriptions.reduce((sum, subscription) => sum + subscription.parked, 0);
-  document.title = `${parkedCount ? `(${count(parkedCount)}) ` : ""}${status.context} · baton`;
+  document.title = `${status.parked ? `(${count(status.parked)}) ` : ""}${status.context} · baton`;
   render(find("#context"), status.context);
-  render(find("#parked-count"), count(parkedCount));
-  find("#parked-count").hidden = parkedCount === 0;
+  render(find("#parked-count"), count(status.parked));
+  find("#parked-count").hidden = status.parked === 0;
   const attention = status.problems.length ? badge("warn", "Needs attention") : badge("good", "Healthy");
   render(find("#health"), status.healthy ? attention : badge("bad", "Unhealthy"), status.readOnly && badge("plain", "Read-only"));
 }

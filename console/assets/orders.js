@@ -5,8 +5,11 @@ import { counted, messageOf } from "./format.js";
 import { badge, chainLink, confirmed, nameOf, notice, refLink, when } from "./parts.js";
 import { isReadOnly } from "./status.js";
 
+/** A message from the broker has no commit, and an aggregate may have several. @param {Parked} p @returns {boolean} */
+const isMessage = (p) => p.version === 0;
+
 /** @param {Parked} p @returns {string} */
-const keyOf = (p) => JSON.stringify([p.subscription, p.ref.aggregate, p.ref.tenant, p.ref.id]);
+const keyOf = (p) => JSON.stringify([p.subscription, p.ref.aggregate, p.ref.tenant, p.ref.id, isMessage(p) && p.requestId]);
 
 /** Parked work: it gives an operator's orders, and follows each until it clears or fails again. */
 export class Orders {
@@ -47,7 +50,7 @@ export class Orders {
       this.#open.set(keyOf(p), p);
       this.#failed.delete(keyOf(p));
       try {
-        await post(order, { subscription: p.subscription, ref: p.ref, version: p.version });
+        await post(order, { subscription: p.subscription, ref: p.ref, requestId: p.requestId });
       } catch (error) {
         if (error instanceof ApiError && error.code === "aggregate.not-found") continue; // it has just cleared
         this.#open.delete(keyOf(p));
@@ -60,8 +63,11 @@ export class Orders {
 
   /** @param {Parked} p */
   async #skip(p) {
-    const consequence = `${p.subscription} will never handle this commit, and goes on with the later ones. Whatever it would have done is left to you. This cannot be undone.`;
-    if (await confirmed(`Skip version ${p.version} of ${nameOf(p.ref)}?`, consequence, "Skip it for good")) await this.give("skip", [p]);
+    const consequence = isMessage(p)
+      ? "The message will never be run, and the later ones go on."
+      : `${p.subscription} will never handle this commit, and goes on with the later ones. Whatever it would have done is left to you.`;
+    const what = isMessage(p) ? "this message to" : `version ${p.version} of`;
+    if (await confirmed(`Skip ${what} ${nameOf(p.ref)}?`, `${consequence} This cannot be undone.`, "Skip it for good")) await this.give("skip", [p]);
   }
 
   /** @param {Parked} p @returns {HTMLElement} */
@@ -71,13 +77,14 @@ export class Orders {
     const state = { "aria-disabled": busy && "true" };
     return h("article", { class: "card parked", "data-key": key },
       h("div", { class: "title" },
-        h("h2", {}, p.subscription, h("span", { class: "muted" }, " parked "), refLink(p.ref), h("span", { class: "muted" }, ` at version ${p.version}`)),
+        h("h2", {}, p.subscription, h("span", { class: "muted" }, " parked "), refLink(p.ref), !isMessage(p) && h("span", { class: "muted" }, ` at version ${p.version}`)),
         h("span", { role: "status" }, busy ? badge("info", "trying…") : this.#failed.has(key) && badge("bad", "failed again")),
-        h("div", { class: "actions" }, chainLink(p.ref, p.requestId), !isReadOnly() && [
+        h("div", { class: "actions" }, !isMessage(p) && chainLink(p.ref, p.requestId), !isReadOnly() && [
           h("button", { ...state, "aria-label": `Skip ${what}`, onclick: () => busy || this.#skip(p) }, "Skip…"),
           h("button", { ...state, class: "primary", "aria-label": `Retry ${what}`, onclick: () => this.give("retry", [p]) }, "Retry"),
         ])),
       h("pre", { class: "error" }, p.error),
-      h("p", { class: "muted" }, "Parked ", when(p.since), ` · ${counted(p.retries, "retry", "retries")} · `, p.next ? ["tried again by itself ", when(p.next)] : "waits for an operator"));
+      h("p", { class: "muted" }, "Parked ", when(p.since), ` · ${counted(p.retries, "retry", "retries")} · `, p.next ? ["tried again by itself ", when(p.next)] : "waits for an operator",
+        p.requestId && [" · request ", h("bdi", {}, p.requestId)]));
   }
 }

@@ -106,8 +106,7 @@ function subscriptionRow(status, s, alarm) {
   const rebuild = async () => {
     const consequence = "It goes through the whole log again. Readers see the old one until the new has caught up, and waits for it last as long.";
     if (!(await confirmed(`Rebuild ${s.name}?`, consequence, "Rebuild"))) return;
-    await post("rebuild", { subscription: s.name }).then(
-      () => render(alarm, notice("info", `The rebuild of ${s.name} has been started.`)), (error) => render(alarm, notice("bad", messageOf(error))));
+    await post("rebuild", { subscription: s.name }).then(() => render(alarm), (error) => render(alarm, notice("bad", messageOf(error))));
   };
   const rebuilds = ["view", "projection"].includes(s.kind) && !s.rebuilding && !s.unrun && !status.readOnly;
   return h("tr", { "data-key": s.name },

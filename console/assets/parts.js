@@ -59,10 +59,11 @@ export function labelled(label, control, hint = "") {
 /** @param {string} name @param {string | undefined} value @param {boolean} required @returns {HTMLInputElement} */
 export const input = (name, value, required = false) => h("input", { name, value, required, autocomplete: "off", spellcheck: "false" });
 
+/** @param {string[]} choices @param {string | undefined} chosen @returns {HTMLElement[]} */
+export const options = (choices, chosen) => choices.map((choice) => h("option", { value: choice, selected: choice === chosen }, choice || "any"));
+
 /** @param {string} name @param {string[]} choices @param {string | undefined} chosen @returns {HTMLSelectElement} */
-export function select(name, choices, chosen) {
-  return h("select", { name }, choices.map((choice) => h("option", { value: choice, selected: choice === chosen }, choice || "any")));
-}
+export const select = (name, choices, chosen) => h("select", { name }, options(choices, chosen));
 
 /**
  * A form that goes to a page, with its fields as the query.
@@ -91,8 +92,9 @@ const isObject = (value) => typeof value === "object" && value !== null && !Arra
  */
 export function members(value, { before, most = 300 } = {}) {
   if (!isObject(value)) return h("code", {}, json(value, most));
+  const earlier = isObject(before) && new Map(Object.entries(before));
   return h("span", { class: "members" }, Object.entries(value).map(([name, member]) => [
-    h(isObject(before) && json(before[name]) !== json(member) ? "mark" : "span", {}, h("span", { class: "muted" }, name, " "), h("bdi", {}, json(member, most))), " ",
+    h(earlier && json(earlier.get(name)) !== json(member) ? "mark" : "span", {}, h("span", { class: "muted" }, name, " "), h("bdi", {}, json(member, most))), " ",
   ]));
 }
 
@@ -126,6 +128,7 @@ export function keepFresh(alarm, signal, milliseconds, refresh) {
  * @returns {Promise<boolean>}
  */
 export function confirmed(question, consequence, action) {
+  /** @type {HTMLDialogElement} */
   const dialog = h("dialog", { "aria-label": question }, h("h2", {}, question), h("p", {}, consequence),
     h("div", { class: "actions" },
       h("button", { autofocus: true, onclick: () => dialog.close() }, "Cancel"),

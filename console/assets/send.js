@@ -3,7 +3,7 @@ import { ApiError, events, get, parse, post, repeat } from "./api.js";
 import { h, render } from "./dom.js";
 import { fieldFor } from "./fields.js";
 import { duration, hopName, instant, messageOf } from "./format.js";
-import { aggregateNames, badge, chainLink, empty, heading, input, labelled, members, notice, refLink, select, table } from "./parts.js";
+import { aggregateNames, badge, chainLink, empty, heading, input, labelled, members, notice, options, refLink, select, table } from "./parts.js";
 import { isReadOnly } from "./status.js";
 import { isOver, waterfall } from "./waterfall.js";
 
@@ -37,7 +37,7 @@ export async function send(root, query, signal) {
     render(warning, info?.exposed === false && notice("warn", `${info.name} is not exposed: only the service's own code is meant to send it.`));
   };
   const chooseAggregate = () => {
-    command.replaceChildren(...select("", chosen().commands.map(({ name }) => name), query.command).options);
+    command.replaceChildren(...options(chosen().commands.map(({ name }) => name), query.command));
     const choices = plansFor(definitions, chosen());
     plans.replaceChildren(...choices.map((plan) => h("option", { value: plan })));
     wait.placeholder = choices[0];
@@ -50,21 +50,23 @@ export async function send(root, query, signal) {
     h("div", { class: "fields" }, labelled("Aggregate", aggregate), labelled("Command", command), labelled("Id", id), labelled("Tenant", tenant, "if any")),
     warning, body,
     h("div", { class: "fields last" }, labelled("Wait for", wait, "a plan; each hop in it is timed"), labelled("Request id", requestId), submit), plans);
+  // Only an edit makes a new request, and not while the last is in doubt: nothing acts twice by accident.
+  let spent = false;
+  form.oninput = ({ target }) => {
+    if (spent && target !== requestId && target !== wait) requestId.value = newRequestId();
+    spent &&= target === wait;
+  };
   form.onsubmit = async (event) => {
     event.preventDefault();
     if (submit.ariaDisabled) return;
     submit.ariaDisabled = "true";
     sending.abort();
     sending = new AbortController();
-    const decided = await follow(outcome, AbortSignal.any([signal, sending.signal]), {
+    spent = false;
+    spent = await follow(outcome, AbortSignal.any([signal, sending.signal]), {
       command: { aggregate: aggregate.value, name: command.value, id: id.value.trim(), body: fields.read() },
       tenant: tenant.value.trim(), requestId: requestId.value.trim(), wait: wait.value.trim() || wait.placeholder,
     });
-    // While the outcome is in doubt the id stays, so that sending again cannot act twice.
-    const renew = () => (requestId.value = newRequestId());
-    form.oninput = decided ? (event) => { form.oninput = null; if (event.target !== requestId) renew(); } : null;
-    if (decided) outcome.prepend(h("p", { class: "muted" }, "A request id acts at most once. ",
-      h("button", { class: "small", onclick: () => { renew(); form.requestSubmit(); } }, "Send as a new request")));
     submit.ariaDisabled = null;
   };
   root.append(form, outcome);
@@ -130,9 +132,9 @@ function hopTable(hops) {
 
 /** @param {Result} last @param {boolean} duplicate @returns {HTMLElement} */
 function verdictOf(last, duplicate) {
-  const replay = duplicate ? " This request id was used before, so nothing new happened." : "";
+  const replay = duplicate ? " This request id was used before, so nothing new happened. Change it to act again." : "";
   const pending = last.pending.length && !last.chainEnded ? ` Not reached: ${last.pending.map(hopName).join(", ")}.` : "";
-  if (!last.error) return notice(duplicate ? "info" : "good", `Reached ${hopName(last.hop)}.${replay}${pending}`);
+  if (!last.error) return notice(duplicate ? "info" : "good", `Reached ${hopName(last.hop)}${last.chainEnded ? ", which sent no commands" : ""}.${replay}${pending}`);
   const fate = { yes: "The command itself committed.", no: "The command changed nothing." }[last.committed] ?? "The command may yet commit; sending it again under this request id is safe.";
   return notice(last.status === "rejected" ? "warn" : "bad", h("span", {}, h("code", {}, last.error.code), " ", h("bdi", {}, last.error.message), `. ${fate}${replay}`, last.committed !== "no" && pending));
 }

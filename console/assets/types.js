@@ -20,7 +20,7 @@
  * @typedef {{commands: {outcome: string, count: number}[], latencies: Latency[], entries: number,
  *   subscriptions: {name: string, lagSeconds: number, stalled: boolean}[]}} Metrics
  * @typedef {{context: string, node: string, time: string, healthy: boolean, readOnly: boolean,
- *   waits: number, commits: number, entries: number, partitions: number, members: Member[],
+ *   parked: number, waits: number, commits: number, entries: number, partitions: number, members: Member[],
  *   subscriptions: Subscription[], problems: Problem[], metrics: Metrics}} Status
  *
  * @typedef {{subscription: string, ref: Ref, version: number, requestId: string, error: string,

@@ -70,9 +70,15 @@ function commandRows(c, depth, start, reached) {
   /** @type {Row[]} */
   const rows = [{ depth, kind: "command", label, ...outcomeOf(c), start, end }];
 
-  for (const handling of (c.handlings ?? []).toSorted((a, b) => Number(Boolean(a.commands)) - Number(Boolean(b.commands)))) {
+  // Those with nothing to show but that they are done share a row.
+  const quiet = (c.handlings ?? []).filter((handling) => handling.state === "handled" && !handling.commands && Number.isNaN(endOf(handling)));
+  if (quiet.length) {
+    rows.push({ depth: depth + 1, kind: "handling", label: quiet.map((handling) => handling.subscription).join(", "), tone: "good", state: "handled", note: "", start, end: NaN });
+  }
+  const others = (c.handlings ?? []).filter((handling) => !quiet.includes(handling));
+  for (const handling of others.toSorted((a, b) => Number(Boolean(a.commands)) - Number(Boolean(b.commands)))) {
     rows.push({
-      depth: depth + 1, kind: handling.commands ? "saga" : "handling", tone: tones[handling.state], state: handling.state, note: handling.error ?? "",
+      depth: depth + 1, kind: "handling", tone: tones[handling.state], state: handling.state, note: handling.error ?? "",
       label: [handling.subscription, handling.kind !== handling.subscription && h("span", { class: "muted" }, ` ${handling.kind}`)], start: end, end: endOf(handling),
     });
     const all = handling.commands ?? [];

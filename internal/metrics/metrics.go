@@ -19,6 +19,8 @@ type Snapshot struct {
 	// Entries counts what this node has written to the log, sagas' and timers' commands included.
 	Entries       uint64     `json:"entries"`
 	Subscriptions []Progress `json:"subscriptions"`
+	// ParkedMessages counts the aggregates whose commands from the broker are parked, up to 1,000.
+	ParkedMessages int `json:"parkedMessages"`
 }
 
 // A CommandCount is how many calls of one command have ended in one way. Aggregate and Command are

@@ -15,6 +15,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/baton-go/baton"
+	"github.com/baton-go/baton/cmd/baton/internal/terminal"
 	"github.com/baton-go/baton/internal/codec"
 	"github.com/baton-go/baton/internal/web"
 )
@@ -41,9 +43,9 @@ func (a *Admin) base() (string, error) {
 	u, err := url.Parse(address)
 	switch {
 	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
-		return "", exit(exitUsage, "--admin must be host:port, or an http or https URL")
+		return "", terminal.Exit(terminal.Usage, "--admin must be host:port, or an http or https URL")
 	case u.User != nil:
-		return "", exit(exitUsage, "--admin cannot hold a password; give it with --admin-token or BATON_ADMIN_TOKEN")
+		return "", terminal.Exit(terminal.Usage, "--admin cannot hold a password; give it with --admin-token or BATON_ADMIN_TOKEN")
 	}
 	return u.Scheme + "://" + u.Host + strings.TrimSuffix(u.EscapedPath(), "/"), nil
 }
@@ -78,9 +80,9 @@ func (a *Admin) do(ctx context.Context, method, route string, body []byte) (io.R
 	response, err := client.Do(request)
 	switch {
 	case errors.As(err, new(*tls.CertificateVerificationError)):
-		return nil, exit(exitUnreachable, "cannot trust %s: %v; to trust its authority, set SSL_CERT_FILE", base, errors.Unwrap(err))
+		return nil, terminal.Exit(terminal.Unreachable, "cannot trust %s: %v; to trust its authority, set SSL_CERT_FILE", base, errors.Unwrap(err))
 	case err != nil:
-		return nil, exit(exitUnreachable, "cannot reach %s: %v; is the service running? Give its admin address with --admin or BATON_ADMIN", base, errors.Unwrap(err))
+		return nil, terminal.Exit(terminal.Unreachable, "cannot reach %s: %v; is the service running? Give its admin address with --admin or BATON_ADMIN", base, errors.Unwrap(err))
 	case response.StatusCode/100 == 2 && !strings.HasPrefix(response.Header.Get("Content-Type"), "text/html"):
 		return response.Body, nil
 	}
@@ -94,15 +96,22 @@ func refusal(base string, response *http.Response) error {
 	_ = codec.Unmarshal(data, &problem) // whatever else answered leaves it empty
 	switch {
 	case response.StatusCode == http.StatusUnauthorized:
-		return exit(1, "%s needs its admin token, and got none or a wrong one; give it with --admin-token or BATON_ADMIN_TOKEN", base)
+		return terminal.Exit(terminal.Refused, "%s needs its admin token, and got none or a wrong one; give it with --admin-token or BATON_ADMIN_TOKEN", base)
 	case bytes.Contains(data, []byte("HTTPS server")):
-		return exit(exitUnreachable, "%s uses TLS; give --admin as an https:// URL", base)
+		return terminal.Exit(terminal.Unreachable, "%s uses TLS; give --admin as an https:// URL", base)
 	// The API port has problems too, but only the console gives each answer a policy.
 	case problem.Code == "" || response.StatusCode == http.StatusNotFound && response.Header.Get("Content-Security-Policy") == "":
-		return exit(exitUnreachable, "%s answered %s, not as an admin port does; give the service's --admin address, not its --listen", base, response.Status)
+		return terminal.Exit(terminal.Unreachable, "%s answered %s, not as an admin port does; give the service's --admin address, not its --listen", base, response.Status)
 	}
-	return &exitError{1, printable(problem.Detail), problem.Err()}
+	return refused{problem.Err()}
 }
+
+// A refused is the service's own error, which can be told from others with [errors.Is].
+type refused struct{ cause *baton.Error }
+
+func (r refused) Error() string { return terminal.Printable(r.cause.Message) }
+
+func (r refused) Unwrap() error { return r.cause }
 
 // get reads a route's JSON.
 func get[T any](s *session, route string) (value T, err error) {
@@ -116,7 +125,7 @@ func get[T any](s *session, route string) (value T, err error) {
 		err = codec.Unmarshal(data, &value)
 	}
 	if err != nil {
-		return value, exit(exitUnreachable, "the admin port's answer cannot be read: %v", err)
+		return value, terminal.Exit(terminal.Unreachable, "the admin port's answer cannot be read: %v", err)
 	}
 	return value, nil
 }
@@ -124,7 +133,7 @@ func get[T any](s *session, route string) (value T, err error) {
 func post[T any](s *session, route string, value T) error {
 	data, err := codec.Marshal(value)
 	if err != nil {
-		return exit(exitUsage, "the arguments must be UTF-8")
+		return terminal.Exit(terminal.Usage, "the arguments must be UTF-8")
 	}
 	body, err := s.do(s.cmd.Context(), http.MethodPost, route, data)
 	if err != nil {

@@ -2,44 +2,19 @@
 package admincmd
 
 import (
-	"fmt"
 	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/baton-go/baton"
+	"github.com/baton-go/baton/cmd/baton/internal/terminal"
 )
 
 // Commands returns status, tail, trace, parked, retry, skip and rebuild.
 func Commands() []*cobra.Command {
 	return []*cobra.Command{statusCommand(), tailCommand(), traceCommand(), parkedCommand(), retryCommand(), skipCommand(), rebuildCommand()}
 }
-
-// The exit codes, besides 0 for success and 1 for a refusal.
-const (
-	exitUsage       = 2
-	exitUnreachable = 3
-	exitUnwell      = 4 // the service answered, and what was asked about is not well
-)
-
-// An exitError is an error with an exit code of its own.
-type exitError struct {
-	code    int
-	message string
-	cause   error
-}
-
-func exit(code int, format string, args ...any) error {
-	return &exitError{code: code, message: printable(fmt.Sprintf(format, args...))}
-}
-
-func (e *exitError) Error() string { return e.message }
-
-func (e *exitError) Unwrap() error { return e.cause }
-
-// ExitCode is what the process should end with.
-func (e *exitError) ExitCode() int { return e.code }
 
 // A session is one run of a command.
 type session struct {
@@ -56,7 +31,7 @@ func define(cmd *cobra.Command, least, most int, run func(*session, []string) er
 	cmd.Flags().BoolVar(&s.json, "json", false, "print JSON")
 	cmd.Args = func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
-			return exit(exitUsage, "usage: %s", cmd.UseLine())
+			return terminal.Exit(terminal.Usage, "usage: %s", cmd.UseLine())
 		}
 		return nil
 	}
@@ -83,17 +58,17 @@ func queryOf(ref baton.Ref) url.Values {
 func (s *session) hint(command, tenant string, args ...string) string {
 	words := []string{"baton", command}
 	if s.address != "" {
-		words = append(words, "--admin", shellWord(s.address))
+		words = append(words, "--admin", terminal.ShellWord(s.address))
 	}
 	if tenant != "" {
-		words = append(words, "--tenant", shellWord(tenant))
+		words = append(words, "--tenant", terminal.ShellWord(tenant))
 	}
 	flagsEnded := false
 	for _, arg := range args {
 		if strings.HasPrefix(arg, "-") && !flagsEnded {
 			words, flagsEnded = append(words, "--"), true
 		}
-		words = append(words, shellWord(arg))
+		words = append(words, terminal.ShellWord(arg))
 	}
 	return strings.Join(words, " ")
 }

@@ -1,16 +1,13 @@
 package admincmd
 
 import (
-	"io"
-	"os"
 	"strings"
 	"time"
 
-	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/baton-go/baton"
+	"github.com/baton-go/baton/cmd/baton/internal/terminal"
 	"github.com/baton-go/baton/console"
 	"github.com/baton-go/baton/internal/core"
 )
@@ -43,9 +40,9 @@ func (s *session) subscription(name string) (*console.Status, baton.Subscription
 		names = append(names, sub.Name)
 	}
 	if len(names) == 0 { // there is always the snapshot
-		return nil, baton.SubscriptionStatus{}, exit(1, "the service cannot read its store; run: %s", s.hint("status", ""))
+		return nil, baton.SubscriptionStatus{}, terminal.Exit(terminal.Refused, "the service cannot read its store; run: %s", s.hint("status", ""))
 	}
-	return nil, baton.SubscriptionStatus{}, exit(1, "there is no subscription named %q; there is %s", name, strings.Join(names, ", "))
+	return nil, baton.SubscriptionStatus{}, terminal.Exit(terminal.Refused, "there is no subscription named %q; there is %s", name, strings.Join(names, ", "))
 }
 
 func (s *session) rebuild(name string, detach bool) error {
@@ -65,27 +62,25 @@ func (s *session) rebuild(name string, detach bool) error {
 	case err != nil:
 		return err
 	case s.json:
-		return writeJSON(s, sub)
+		return terminal.JSON(s.cmd.OutOrStdout(), sub)
 	case sub.Rebuilding:
 		s.say("%s is being rebuilt; to watch, run: %s", sub.Name, s.hint("status", ""))
 	default:
-		s.say("%s is rebuilt: %s in %s", sub.Name, counted(status.Entries, "entry", "entries"), rounded(time.Since(began)))
+		s.say("%s is rebuilt: %s in %s", sub.Name, counted(status.Entries, "entry", "entries"), terminal.Rounded(time.Since(began)))
 	}
 	return nil
 }
 
 func (s *session) watchRebuild(status *console.Status, sub baton.SubscriptionStatus) (_ *console.Status, _ baton.SubscriptionStatus, err error) {
-	bar := progressbar.NewOptions64(int64(status.Entries)+1,
-		progressbar.OptionSetWriter(s.cmd.ErrOrStderr()), progressbar.OptionSetVisibility(!s.json && isTerminal(s.cmd.ErrOrStderr())),
-		progressbar.OptionSetDescription(printable(sub.Name)), progressbar.OptionSetPredictTime(true), progressbar.OptionClearOnFinish())
+	bar := terminal.Progress(s.cmd.ErrOrStderr(), int64(status.Entries)+1, sub.Name)
 	defer func() { _ = bar.Finish() }() // a bar that cannot be drawn stops no work
 	for looks := 1; sub.Rebuilding; looks++ {
 		switch {
 		case sub.Parked > 0 && sub.Lag == 0:
-			return nil, sub, exit(exitUnwell, "the rebuild has parked %s, and cannot finish until that is retried or skipped; run: %s",
+			return nil, sub, terminal.Exit(terminal.Unfinished, "the rebuild has parked %s, and cannot finish until that is retried or skipped; run: %s",
 				counted(sub.Parked, "aggregate", "aggregates"), s.hint("parked", "", sub.Name))
 		case status.Progress(sub.Name).Stalled:
-			return nil, sub, exit(exitUnwell, "the rebuild has stalled; run: %s", s.hint("status", ""))
+			return nil, sub, terminal.Exit(terminal.Unfinished, "the rebuild has stalled; run: %s", s.hint("status", ""))
 		}
 		// The last step is the swap, so the bar is not full before it.
 		bar.ChangeMax64(int64(status.Entries) + 1)
@@ -98,9 +93,4 @@ func (s *session) watchRebuild(status *console.Status, sub baton.SubscriptionSta
 		}
 	}
 	return status, sub, nil
-}
-
-func isTerminal(w io.Writer) bool {
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
 }

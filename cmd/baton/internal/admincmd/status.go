@@ -2,7 +2,6 @@ package admincmd
 
 import (
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -10,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/baton-go/baton"
+	"github.com/baton-go/baton/cmd/baton/internal/terminal"
 	"github.com/baton-go/baton/console"
 )
 
@@ -29,7 +29,7 @@ func status(s *session, _ []string) error {
 		return err
 	}
 	if s.json {
-		err = writeJSON(s, status)
+		err = terminal.JSON(s.cmd.OutOrStdout(), status)
 	} else {
 		s.printStatus(&status)
 	}
@@ -37,9 +37,9 @@ func status(s *session, _ []string) error {
 	case err != nil:
 		return err
 	case !status.Healthy:
-		return exit(exitUnwell, "the service is unhealthy; its nodes' logs have the details")
-	case slices.ContainsFunc(status.Subscriptions, func(sub baton.SubscriptionStatus) bool { return sub.Parked > 0 }):
-		return exit(exitUnwell, "there is parked work; to see it, run: %s", s.hint("parked", ""))
+		return terminal.Exit(terminal.Unfinished, "the service is unhealthy; its nodes' logs have the details")
+	case status.Parked > 0:
+		return terminal.Exit(terminal.Unfinished, "there is parked work; to see it, run: %s", s.hint("parked", ""))
 	}
 	return nil
 }
@@ -70,7 +70,7 @@ func (s *session) printStatus(status *console.Status) {
 	for _, sub := range status.Subscriptions {
 		progress, oldest := status.Progress(sub.Name), "-"
 		if progress.LagSeconds > 0 {
-			oldest = rounded(time.Duration(progress.LagSeconds * float64(time.Second)))
+			oldest = terminal.Rounded(time.Duration(progress.LagSeconds * float64(time.Second)))
 		}
 		rows = append(rows, []string{sub.Name, sub.Kind, strconv.FormatUint(sub.Lag, 10), oldest, strconv.Itoa(sub.Parked), stateOf(sub, progress.Stalled, status.Entries)})
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/baton-go/baton"
+	"github.com/baton-go/baton/cmd/baton/internal/terminal"
 	"github.com/baton-go/baton/internal/codec"
 	"github.com/baton-go/baton/internal/core"
 )
@@ -47,7 +48,7 @@ func (t *tailer) run(_ *session, args []string) error {
 		if err = t.read(body); err != nil || t.finished() {
 			break
 		}
-		line(t.cmd.ErrOrStderr(), "The connection was lost; trying again from cursor "+t.cursor)
+		terminal.Say(t.cmd.ErrOrStderr(), "The connection was lost; trying again from cursor %s", t.cursor)
 		for failures := 1; core.Sleep(ctx, core.Backoff(failures, 100*time.Millisecond, 2*time.Second)); failures++ {
 			if body, err = t.open(query); !isPassing(err) {
 				break
@@ -61,8 +62,8 @@ func (t *tailer) run(_ *session, args []string) error {
 }
 
 func isPassing(err error) bool {
-	exit, ok := errors.AsType[*exitError](err)
-	return ok && exit.code == exitUnreachable || errors.Is(err, baton.ErrClosing) || errors.Is(err, baton.ErrUnavailable)
+	exit, ok := errors.AsType[*terminal.ExitError](err)
+	return ok && exit.Code == terminal.Unreachable || errors.Is(err, baton.ErrClosing) || errors.Is(err, baton.ErrUnavailable)
 }
 
 func (t *tailer) finished() bool {
@@ -101,13 +102,13 @@ func (t *tailer) read(body io.ReadCloser) error {
 
 func (t *tailer) print(data codec.Raw) error {
 	if t.printed++; t.json {
-		return writeJSON(t.session, data)
+		return terminal.JSON(t.cmd.OutOrStdout(), data)
 	}
 	var e baton.Entry
 	if err := codec.Unmarshal(data, &e); err != nil {
-		return exit(1, "the admin port sent an entry that cannot be read: %v", err)
+		return terminal.Exit(terminal.Refused, "the admin port sent an entry that cannot be read: %v", err)
 	}
-	origin := "request " + shellWord(e.RequestID)
+	origin := "request " + terminal.ShellWord(e.RequestID)
 	if e.Cause != "" {
 		origin = "from " + e.Cause
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/baton-go/baton"
+	"github.com/baton-go/baton/cmd/baton/internal/terminal"
 )
 
 func traceCommand() *cobra.Command {
@@ -29,20 +30,20 @@ func trace(s *session, args []string) error {
 	query.Set("requestId", args[2])
 	root, err := get[baton.Trace](s, "trace?"+query.Encode())
 	if errors.Is(err, baton.ErrNoSuchRequest) {
-		return exit(1, "%v; to see the aggregate's requests, run: %s", err, s.hint("tail --from start", s.tenant, args[0], args[1]))
+		return terminal.Exit(terminal.Refused, "%v; to see the aggregate's requests, run: %s", err, s.hint("tail --from start", s.tenant, args[0], args[1]))
 	}
 	if err != nil {
 		return err
 	}
 	t := tree{session: s, began: root.Time}
 	if t.command(&root, "", ""); s.json {
-		err = writeJSON(s, root)
+		err = terminal.JSON(s.cmd.OutOrStdout(), root)
 	} else {
-		s.say("request %s, at %s", shellWord(root.RequestID), root.Time.Format(time.RFC3339Nano))
+		s.say("request %s, at %s", terminal.ShellWord(root.RequestID), root.Time.Format(time.RFC3339Nano))
 		s.table(t.rows)
 	}
 	if err == nil && t.retry != "" {
-		return exit(exitUnwell, "part of the chain is parked; once the cause is gone, run: %s", t.retry)
+		return terminal.Exit(terminal.Unfinished, "part of the chain is parked; once the cause is gone, run: %s", t.retry)
 	}
 	return err
 }
@@ -57,7 +58,7 @@ type tree struct {
 func (t *tree) add(label string, at time.Time, detail string) {
 	var offset string
 	if !at.IsZero() {
-		offset = "+" + rounded(at.Sub(t.began))
+		offset = "+" + terminal.Rounded(at.Sub(t.began))
 	}
 	t.rows = append(t.rows, []string{label, offset, detail})
 }
