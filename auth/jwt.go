@@ -81,7 +81,7 @@ func refusalOf(err error) error {
 	if _, expired := errors.AsType[*oidc.TokenExpiredError](err); expired {
 		return baton.ErrUnauthenticated.Withf("the token has expired, or has no exp claim")
 	}
-	if strings.Contains(err.Error(), "fetching keys") { // the library flattens this cause to text
+	if strings.HasPrefix(err.Error(), "failed to verify signature: fetching keys") { // the library flattens this cause to text
 		return baton.ErrUnavailable.Withf("the token could not be checked, because its issuer's keys could not be fetched")
 	}
 	return baton.ErrUnauthenticated.Withf("the token is not a valid JWT of this service's issuer and audience")
