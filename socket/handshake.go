@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"os"
 	"syscall"
@@ -254,7 +253,7 @@ func (h *handshake) fail(err error) error {
 		_ = h.send(breach.Frame())
 	}
 	h.raw.Close()
-	err = fmt.Errorf("handshake: %w", describe(err))
+	err = describe(err)
 	h.socket.mu.Lock()
 	defer h.socket.mu.Unlock()
 	h.emit(HandshakeFailed, 0, err)

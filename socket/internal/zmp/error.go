@@ -34,9 +34,9 @@ func Errorf(code Code, format string, args ...any) error {
 
 func (e *Error) Error() string {
 	if e.Remote {
-		return fmt.Sprintf("the peer reports protocol error 0x%02x: %q", uint8(e.Code), e.Reason)
+		return fmt.Sprintf("the peer says %q (code 0x%02x)", e.Reason, uint8(e.Code))
 	}
-	return fmt.Sprintf("protocol error 0x%02x: %s", uint8(e.Code), e.Reason)
+	return fmt.Sprintf("%s (code 0x%02x)", e.Reason, uint8(e.Code))
 }
 
 // Frame encodes the error for the peer.

@@ -71,7 +71,7 @@ func checkHelloHeader(header []byte) error {
 	if size := binary.BigEndian.Uint32(header[4:]); size < 3 {
 		return Errorf(Other, "the first frame is too short for a HELLO")
 	} else if size > 3+255 {
-		return Errorf(TooLarge, "the first frame is too long for a HELLO: the peer may not speak ZMP")
+		return Errorf(TooLarge, "the first bytes are no HELLO: the two sides may differ in scheme")
 	}
 	if err := checkPrefix(header); err != nil {
 		return err

@@ -107,7 +107,7 @@ func TestVectorsDecodeAByteAtATime(t *testing.T) {
 	for i, want := range []string{
 		`0 0 ["hi"]`, `0 0 [""]`, `1 1 ["a" "bc"]`, `2 1 ["ok"]`, `3 7 ["\x00\x00\x00\x02" "no"]`,
 		`{WEIGHT 300 false 0} <nil>`, `{FLOWSTATE 0 true 1} <nil>`,
-		`{ 0 false 0} the peer reports protocol error 0x05: "socket type mismatch"`,
+		`{ 0 false 0} the peer says "socket type mismatch" (code 0x05)`,
 	} {
 		v := vectors[4+i]
 		lines, _, err := decode(iotest.OneByteReader(bytes.NewReader(unhex(v.want))), 0)

@@ -78,7 +78,7 @@ func connect(ctx context.Context, dealer *socket.Dealer, url string) error {
 	if err := dealer.Connect(url); err != nil {
 		return err
 	}
-	for why := errors.New("no answer in time"); ; {
+	for why := errors.New("no handshake in time: is a socket of that scheme there?"); ; {
 		select {
 		case e := <-monitor.Events:
 			if e.Kind == socket.Ready {
