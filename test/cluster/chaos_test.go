@@ -32,7 +32,7 @@ func spring(n *node, sprung <-chan struct{}) {
 	}
 }
 
-func faults(database *servers.Server) []fault {
+func faults(w *workload, database *servers.Server) []fault {
 	return []fault{
 		{"kill", func(n *node, random *rand.Rand) {
 			n.kill()
@@ -54,6 +54,20 @@ func faults(database *servers.Server) []fault {
 			defer n.freeze()()
 			defer release()
 			while(random)
+		}},
+		{"deliver a commit after its node is replaced", func(n *node, _ *rand.Rand) {
+			sprung, release := n.database.waylayCommit(n.t, "statement")
+			spring(n, sprung)
+			defer n.freeze()()
+			eventually(n.t, "the node has expired", func() bool { return len(n.others(n)[0].ask("status").Members) < len(n.nodes) })
+			for range 4 {
+				w.progress()
+			}
+			w.checkHarmless(func() {
+				time.Sleep(time.Second) // for the new owners' last saves
+				release()
+				time.Sleep(200 * time.Millisecond) // a refused write gives no sign to wait for
+			})
 		}},
 		{"cut a commit's connection", func(n *node, _ *rand.Rand) { spring(n, n.database.severCommit("request-")) }},
 		{"cut off from the database", func(n *node, random *rand.Rand) {
@@ -84,7 +98,7 @@ func TestChaos(t *testing.T) {
 	database := servers.Own(t, "postgres")
 	c := newCluster(t, database.File("url")+"&schema=baton", 1, 1, 1)
 	w := c.startWorkload(c.dial(c.nodes...), false, *chaosSeed)
-	random, all := rand.New(rand.NewPCG(*chaosSeed, callers)), faults(database)
+	random, all := rand.New(rand.NewPCG(*chaosSeed, callers)), faults(w, database)
 	t.Logf("seed %d", *chaosSeed)
 
 	// Each round has every fault, in a new order.

@@ -105,22 +105,40 @@ func cut(t *testing.T, proxies ...*proxy) (heal func()) {
 
 // A trap is for the next commit that has a word in it, on its way to PostgreSQL.
 type trap struct {
-	word    string
+	word string
+	// whole has it keep back all of a commit, and only one without entries. A stale entry would also
+	// be stopped by the log's primary key.
+	whole   bool
 	sprung  chan struct{}
 	release chan struct{}
 }
 
-// find returns where the COMMIT statement of such a commit begins, or -1.
+// find returns where to stop such a commit, or -1 if the chunk is none.
 func (t *trap) find(chunk []byte) int {
 	if t == nil || !bytes.Contains(chunk, []byte("commit_batches")) || !bytes.Contains(chunk, []byte(t.word)) {
 		return -1
+	}
+	if t.whole {
+		if bytes.Contains(chunk, []byte("request-")) || bytes.Contains(chunk, []byte("baton:")) {
+			return -1
+		}
+		return 0
 	}
 	return bytes.LastIndex(chunk, []byte("\x00commit\x00"))
 }
 
 // stallCommit lets such a commit take its locks and write its rows, and keeps back its COMMIT.
 func (p *proxy) stallCommit(t *testing.T, word string) (sprung <-chan struct{}, release func()) {
-	stall := &trap{word, make(chan struct{}), make(chan struct{})}
+	return p.stall(t, &trap{word: word})
+}
+
+// waylayCommit keeps back the whole of such a commit, so that it comes late.
+func (p *proxy) waylayCommit(t *testing.T, word string) (sprung <-chan struct{}, release func()) {
+	return p.stall(t, &trap{word: word, whole: true})
+}
+
+func (p *proxy) stall(t *testing.T, stall *trap) (sprung <-chan struct{}, release func()) {
+	stall.sprung, stall.release = make(chan struct{}), make(chan struct{})
 	p.trap.Store(stall)
 	release = sync.OnceFunc(func() { close(stall.release) })
 	t.Cleanup(release)

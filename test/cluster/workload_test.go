@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"strings"
 	"sync"
@@ -36,9 +37,11 @@ type workload struct {
 	callers  sync.WaitGroup
 	calls    atomic.Int64
 	failures atomic.Int64
+	quiet    sync.RWMutex // held for writing while no call may be made
 
 	mu       sync.Mutex
-	books    map[string]int64 // each account's balance, by what callers were told
+	books    map[string]int64  // each account's balance, by what callers were told
+	shown    map[string]uint64 // the version that each statement is known to have reached
 	history  []porcupine.Operation
 	commands int // that callers sent, and so the log must have
 	slowest  time.Duration
@@ -48,7 +51,7 @@ func till(i int) string  { return fmt.Sprint("till-", i) }
 func payer(i int) string { return fmt.Sprint("payer-", i) }
 
 func (c *cluster) startWorkload(s baton.Service, strict bool, seed uint64) *workload {
-	w := &workload{cluster: c, service: s, strict: strict, began: time.Now(), books: map[string]int64{}}
+	w := &workload{cluster: c, service: s, strict: strict, began: time.Now(), books: map[string]int64{}, shown: map[string]uint64{}}
 	var opened []<-chan outcome
 	for i := range accounts {
 		for _, id := range []string{till(i), payer(i)} {
@@ -88,6 +91,8 @@ func (w *workload) progress() {
 }
 
 func (w *workload) step(random *rand.Rand, requestID string) {
+	w.quiet.RLock()
+	defer w.quiet.RUnlock()
 	amount, from := 1+random.Int64N(200), payer(random.IntN(accounts))
 	payment := func() bank.Transfer { // now and then to an account that is not there
 		return bank.Transfer{To: payer(random.IntN(accounts + 1)), Amount: 1 + random.Int64N(100)}
@@ -150,7 +155,7 @@ func (w *workload) send(command baton.Command, plan, requestID string) (r baton.
 	w.mu.Unlock()
 	switch err := r.Err(); {
 	case err == nil && r.Hop.Subscription == "statement":
-		w.checkShown(r)
+		w.checkShown(r.Ref.ID, r.Version, "a wait was early (G7)")
 	case err == nil, errors.Is(err, bank.ErrInsufficientFunds), errors.Is(err, baton.ErrNotFound) && r.Ref.ID == payer(accounts):
 	default:
 		w.t.Errorf("%s was refused: %v", requestID, err)
@@ -158,15 +163,28 @@ func (w *workload) send(command baton.Command, plan, requestID string) (r baton.
 	return r, r.Committed == baton.CommittedYes
 }
 
-// checkShown holds a wait to its word (G7): the next read, through whichever node, shows the commit.
-func (w *workload) checkShown(r baton.Result) {
+// checkShown reads a statement, through whichever node, which must have reached a version.
+func (w *workload) checkShown(id string, version uint64, fault string) {
 	var statement baton.Item[bank.Statement]
 	answered := w.persist(func(ctx context.Context) (err error) {
-		statement, err = app.Statements.Get(ctx, w.service, r.Ref.ID)
+		statement, err = app.Statements.Get(ctx, w.service, id)
 		return err
 	})
-	if answered && statement.Version < r.Version {
-		w.t.Errorf("a wait was early: the statement of %s is at version %d, not %d", r.Ref.ID, statement.Version, r.Version)
+	if answered && statement.Version < version {
+		w.t.Errorf("%s: the statement of %s is at version %d, not %d", fault, id, statement.Version, version)
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.shown[id] = max(w.shown[id], statement.Version)
+}
+
+// checkHarmless lets a stale write happen while the callers rest, so that no later one covers it up.
+func (w *workload) checkHarmless(write func()) {
+	w.quiet.Lock()
+	defer w.quiet.Unlock()
+	write()
+	for id, version := range maps.Clone(w.shown) {
+		w.checkShown(id, version, "a view went back (G5)")
 	}
 }
 
