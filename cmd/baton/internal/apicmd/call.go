@@ -61,7 +61,7 @@ func (a *api) send(ctx context.Context, c call) (baton.Result, error) {
 	}
 	if c.hop != nil {
 		follow.hop = func(r *baton.Result) {
-			if shown := r.CommandID == first.CommandID && r.Error == nil && (r.Hop.Stage == baton.Accepted || r.Hop == first.Hop); !shown {
+			if shown := r.RequestID == first.RequestID && r.Error == nil && (r.Hop.Stage == baton.Accepted || r.Hop == first.Hop); !shown {
 				c.hop(r)
 			}
 		}

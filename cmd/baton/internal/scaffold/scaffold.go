@@ -82,27 +82,29 @@ func filesOf(name, modulePath, local string) (map[string][]byte, error) {
 		}
 		files[entry.Name()] = []byte(strings.ReplaceAll(string(text), placeholder, name))
 	}
-	requirement, err := requirementOf(local)
-	files["go.mod"] = fmt.Appendf(nil, "module %s\n\ngo %s\n%s", modulePath, goVersion, requirement)
-	return files, err
+	files["go.mod"] = fmt.Appendf(nil, "module %s\n\ngo %s\n", modulePath, goVersion)
+	return files, require(files, local)
 }
 
-// requirementOf returns the lines of go.mod that give the new service the same baton as this program.
-func requirementOf(local string) (string, error) {
+// require gives the new service the same baton as this program has, or else the clone in local.
+func require(files map[string][]byte, local string) error {
 	if local == "" {
 		if info, ok := debug.ReadBuildInfo(); ok && info.Main.Sum != "" { // it was installed by version
-			return fmt.Sprintf("\nrequire %s %s\n", batonModule, info.Main.Version), nil
+			files["go.mod"] = fmt.Appendf(files["go.mod"], "\nrequire %s %s\n", batonModule, info.Main.Version)
+			return nil
 		}
 		_, source, _, _ := runtime.Caller(0)
 		if local = filepath.Join(source, "../../../../.."); !filepath.IsAbs(local) || !isClone(local) {
-			return "", nil // go mod tidy takes the latest
+			return nil // go mod tidy takes the latest
 		}
 	}
 	clone, err := filepath.Abs(local)
 	if err != nil || !isClone(clone) {
-		return "", terminal.Exit(terminal.Usage, "--local: %s is not a clone of %s", local, batonModule)
+		return terminal.Exit(terminal.Usage, "--local: %s is not a clone of %s", local, batonModule)
 	}
-	return fmt.Sprintf("\nrequire %[1]s v0.0.0\n\nreplace %[1]s => %s\n", batonModule, modfile.AutoQuote(clone)), nil
+	files["go.mod"] = fmt.Appendf(files["go.mod"], "\nrequire %[1]s v0.0.0\n\nreplace %[1]s => %s\n", batonModule, modfile.AutoQuote(clone))
+	files["go.sum"], err = os.ReadFile(filepath.Join(clone, "go.sum")) // so that what the clone has fetched needs no network
+	return err
 }
 
 func isClone(folder string) bool {
