@@ -13,6 +13,8 @@ import (
 const (
 	// A commit is closed once it has this many bytes; the rest of the queue goes in the next.
 	commitBytes = 8 << 20
+	// A queue of no more writes than this is never split in two commits.
+	smallestSplit = 64
 	// storeTimeout ends a call that the store neither answers nor fails.
 	storeTimeout = 30 * time.Second
 	// linger is how long a lazy write waits for a commit to share.
@@ -67,25 +69,35 @@ func (k *Kernel) commitLoop() {
 	var (
 		writes []write
 		c      commit
+		last   int // writes in the last commit
 	)
-	for closed := false; !closed; {
-		if <-k.wake; len(writes) > 1 {
-			// Callers that were just answered are ready to run. Letting them go first halves the
-			// syncs on a busy node, and costs nothing on an idle one.
+	for closed := false; !closed || len(writes) > 0; {
+		if len(writes) == 0 {
+			<-k.wake
+		}
+		// Callers that were just answered are ready to run. Letting them go first saves a sync
+		// for a handful of commands, and costs nothing on an idle node.
+		if writes, closed = k.takeQueue(writes); len(writes) < last/2 {
 			runtime.Gosched()
+			writes, closed = k.takeQueue(writes)
 		}
-		k.mu.Lock()
-		writes, k.queue, closed = k.queue, writes[:0], k.closed
-		k.nudged = false
-		k.mu.Unlock()
-
-		for rest := writes; len(rest) > 0; {
-			n := c.build(rest)
-			k.commit(&c, rest[:n])
-			rest = rest[n:]
-		}
-		clear(writes)
+		// Were all callers in one commit, the node would idle while the store works, and then the
+		// store while the node does. Taking half of those in play keeps both busy.
+		last = c.build(writes[:min(len(writes), max(smallestSplit, (len(writes)+last)/2))])
+		k.commit(&c, writes[:last])
+		writes = slices.Delete(writes, 0, last)
 	}
+}
+
+func (k *Kernel) takeQueue(writes []write) (_ []write, closed bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.nudged = false; len(writes) == 0 {
+		writes, k.queue = k.queue, writes
+	} else {
+		writes, k.queue = append(writes, k.queue...), slices.Delete(k.queue, 0, len(k.queue))
+	}
+	return writes, k.closed
 }
 
 // A commit is the batches of one store commit. Its slices are reused.
