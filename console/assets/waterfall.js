@@ -50,7 +50,7 @@ export function waterfall(trace, hops = []) {
       h("th", { scope: "col", class: "number" }, "At"))),
     h("tbody", {}, rows.map((row) => h("tr", { class: row.kind },
       h("th", { scope: "row", style: `--depth: ${Math.min(row.depth, 12)}` }, row.label),
-      h("td", {}, row.state && badge(row.tone, row.state), row.note && h("bdi", { class: "note", title: row.note }, row.note)),
+      h("td", {}, row.state && badge(row.tone, row.state), " ", row.note && h("bdi", { class: "note", title: row.note }, row.note)),
       h("td", { class: "lane" }, h("div", {}, Number.isFinite(row.end) &&
         h("span", { class: `bar ${row.tone}`, style: `left: ${percent(Math.min(row.start, row.end) - began)}; width: ${percent(row.end - row.start)}` }))),
       h("td", { class: "number" }, Number.isFinite(row.end) && duration(Math.max(row.end - began, 0))))))));
