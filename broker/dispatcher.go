@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"runtime"
 	"sync"
 	"time"
 
@@ -120,6 +121,12 @@ func (d *dispatcher) serve() {
 	defer d.mu.Unlock()
 	d.summoned = false
 	for !d.halted {
+		if d.head == nil && !d.summoned {
+			d.linger()
+			if d.halted {
+				return
+			}
+		}
 		j := d.head
 		if j == nil {
 			d.idle++
@@ -139,6 +146,16 @@ func (d *dispatcher) serve() {
 			d.run(s, j)
 		}
 	}
+}
+
+// linger yields once before a worker sleeps. Under load more has come by then, and nobody had to
+// wake it for that.
+func (d *dispatcher) linger() {
+	d.summoned = true
+	d.mu.Unlock()
+	runtime.Gosched()
+	d.mu.Lock()
+	d.summoned = false
 }
 
 func (d *dispatcher) run(s *shardState, j *job) {

@@ -22,7 +22,7 @@ type Group struct {
 	// Concurrency is how many handlers may run at once in this member. Zero means 64.
 	Concurrency int
 	// Prefetch is how many unsettled messages it may hold from each shard. A key that is stuck
-	// holds up its shard once that many wait behind it. Zero means 256; the most is 16,384.
+	// holds up its shard once that many wait behind it. Zero means 512; the most is 16,384.
 	Prefetch int
 }
 
@@ -72,7 +72,7 @@ func (t *Topic[T]) Subscribe(ctx context.Context, group Group, handler Handler[T
 	b, source := t.broker, t.destination
 	s := &Subscription{
 		broker:       b,
-		spec:         driver.ConsumerSpec{Topic: source.topic(), Group: group.Name, Prefetch: cmp.Or(group.Prefetch, 256)},
+		spec:         driver.ConsumerSpec{Topic: source.topic(), Group: group.Name, Prefetch: cmp.Or(group.Prefetch, 512)},
 		retry:        source.Retry,
 		source:       source,
 		handle:       handler.decoding(t.codec),

@@ -23,18 +23,13 @@ type consumer struct {
 	conn    *conn
 	spec    driver.ConsumerSpec
 	sink    driver.Sink
-	stream  jetstream.Stream
 	shards  []*shard
 	life    context.Context
 	endLife context.CancelFunc
 }
 
 func (c *conn) Consume(ctx context.Context, spec driver.ConsumerSpec, sink driver.Sink) (driver.Consumer, error) {
-	stream, err := c.js.Stream(ctx, nativeName(spec.Topic.Name))
-	if err != nil {
-		return nil, err
-	}
-	member := &consumer{Gates: gate.New(spec, sink), conn: c, spec: spec, sink: sink, stream: stream}
+	member := &consumer{Gates: gate.New(spec, sink), conn: c, spec: spec, sink: sink}
 	member.life, member.endLife = context.WithCancel(context.Background())
 	for number := range spec.Topic.Shards {
 		if err := member.pull(ctx, number); err != nil {
@@ -50,8 +45,7 @@ func (c *consumer) pull(ctx context.Context, number int) (err error) {
 	// Each pull renews the pin, so pulls must expire well before it does.
 	expiry := max(c.conn.ackWait/3, time.Second)
 	config := jetstream.ConsumerConfig{
-		Durable:       fmt.Sprintf("%s=%d", nativeName(c.spec.Group), number),
-		FilterSubject: subject(c.spec.Topic.Name, number),
+		Durable:       nativeName(c.spec.Group),
 		AckPolicy:     jetstream.AckExplicitPolicy,
 		AckWait:       c.conn.ackWait,
 		MaxAckPending: c.spec.Prefetch,
@@ -66,10 +60,14 @@ func (c *consumer) pull(ctx context.Context, number int) (err error) {
 		config.PriorityPolicy, config.PriorityGroups, config.PinnedTTL = jetstream.PriorityPolicyPinned, []string{pinGroup}, 3*expiry
 		options = append(options, jetstream.PullPriorityGroup(pinGroup))
 	}
-	if s.native, err = c.stream.CreateOrUpdateConsumer(ctx, config); err != nil {
+	if s.stream, err = c.conn.js.Stream(ctx, streamName(c.spec.Topic.Name, number)); err != nil {
 		return err
 	}
-	if s.pulling, err = s.native.Consume(s.receive, options...); err != nil {
+	native, err := s.stream.CreateOrUpdateConsumer(ctx, config)
+	if err != nil {
+		return err
+	}
+	if s.pulling, err = native.Consume(s.receive, options...); err != nil {
 		return err
 	}
 	c.shards = append(c.shards, s)

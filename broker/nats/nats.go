@@ -1,8 +1,8 @@
 // Package nats is the adapter for NATS JetStream 2.11 or later. Importing it serves the schemes
 // nats and nats+tls. Package embedded runs a server inside the process.
 //
-// A topic is a stream on disk with a subject for each shard, and a group has a durable consumer on
-// each subject. A confirm is as durable as the server makes it: give it three replicas, or
+// Each shard is a stream "topic=shard" on disk, and a group has a durable consumer on each
+// stream. A confirm is as durable as the server makes it: give it three replicas, or
 // "sync_interval: always".
 //
 // The URL's options are:
@@ -144,17 +144,31 @@ func (c *conn) Capabilities() driver.Capabilities {
 // nativeName replaces the dot, which NATS does not allow in a name, with a sign that ours never have.
 func nativeName(name string) string { return strings.ReplaceAll(name, ".", "~") }
 
-func subject(topic string, shard int) string {
-	return "broker." + nativeName(topic) + "." + strconv.Itoa(shard)
+// A stream for each shard spares consumers a filter, and lets the shards sync to disk in parallel.
+func streamName(topic string, shard int) string { return nativeName(topic) + "=" + strconv.Itoa(shard) }
+
+// Declare creates no groups: the streams keep their messages for those yet to come.
+func (c *conn) Declare(ctx context.Context, topic driver.Topic) error {
+	subjects := make([]string, topic.Shards)
+	for shard := range subjects {
+		subjects[shard] = "broker." + nativeName(topic.Name) + "." + strconv.Itoa(shard)
+		if err := c.ensureStream(ctx, topic, streamName(topic.Name, shard), subjects[shard]); err != nil {
+			return err
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.subjects[topic.Name] = subjects
+	return nil
 }
 
-func (c *conn) Declare(ctx context.Context, topic driver.Topic) error {
-	name, shards := nativeName(topic.Name), strconv.Itoa(topic.Shards)
+func (c *conn) ensureStream(ctx context.Context, topic driver.Topic, name, subject string) error {
+	shards := strconv.Itoa(topic.Shards)
 	stream, err := c.js.Stream(ctx, name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		stream, err = c.js.CreateStream(ctx, jetstream.StreamConfig{
 			Name:     name,
-			Subjects: []string{"broker." + name + ".*"},
+			Subjects: []string{subject},
 			Storage:  jetstream.FileStorage,
 			Replicas: c.replicas,
 			MaxAge:   topic.Retention,
@@ -167,21 +181,12 @@ func (c *conn) Declare(ctx context.Context, topic driver.Topic) error {
 	}
 	switch existing := stream.CachedInfo().Config.Metadata[shardsKey]; existing {
 	case shards:
+		return nil
 	case "":
 		return fmt.Errorf("the stream %s exists, and its metadata has no %s", name, shardsKey)
 	default:
 		return fmt.Errorf("it has %s shards, not %s", existing, shards)
 	}
-
-	// The stream keeps its messages for groups yet to come, so topic.Groups need no creating.
-	subjects := make([]string, topic.Shards)
-	for shard := range subjects {
-		subjects[shard] = subject(topic.Name, shard)
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.subjects[topic.Name] = subjects
-	return nil
 }
 
 func (c *conn) Ping(ctx context.Context) error {

@@ -59,10 +59,10 @@ func harness(t *testing.T) drivertest.Harness {
 		return js
 	}
 	h.Unroute = func(t *testing.T, topic, _ string) {
-		testserver.Must(t, admin(t).DeleteStream(t.Context(), nativeName(topic)))
+		testserver.Must(t, admin(t).DeleteStream(t.Context(), streamName(topic, 0)))
 	}
 	h.Cancel = func(t *testing.T, topic, group string) {
-		testserver.Must(t, admin(t).DeleteConsumer(t.Context(), nativeName(topic), group+"=0"))
+		testserver.Must(t, admin(t).DeleteConsumer(t.Context(), streamName(topic, 0), group))
 	}
 	return h
 }

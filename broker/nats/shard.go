@@ -27,7 +27,7 @@ type shard struct {
 	consumer *consumer
 	number   int
 	name     string
-	native   jetstream.Consumer
+	stream   jetstream.Stream
 	pulling  jetstream.ConsumeContext
 	gate     *gate.Gate
 
@@ -79,7 +79,7 @@ func (s *shard) receive(native jetstream.Msg) {
 func (m *message) delivery() driver.Delivery {
 	decoded := decode(m.native)
 	if decoded.ID == "" {
-		decoded.ID = fmt.Sprintf("%s:%d", m.shard.consumer.spec.Topic.Name, m.sequence)
+		decoded.ID = fmt.Sprintf("%s:%d:%d", m.shard.consumer.spec.Topic.Name, m.shard.number, m.sequence)
 	}
 	return driver.Delivery{Message: decoded, Shard: m.shard.number, Settlement: m}
 }
@@ -117,7 +117,7 @@ func inStreamOrder(messages []*message) []*message {
 }
 
 func (s *shard) info(ctx context.Context) (*jetstream.ConsumerInfo, error) {
-	fresh, err := s.consumer.stream.Consumer(ctx, s.name)
+	fresh, err := s.stream.Consumer(ctx, s.name)
 	if err != nil {
 		return nil, err
 	}
@@ -204,5 +204,5 @@ func (s *shard) close(ctx context.Context) error {
 	if err != nil || len(info.PriorityGroups) == 0 || info.PriorityGroups[0].PinnedClientID != pin {
 		return err
 	}
-	return s.consumer.stream.UnpinConsumer(ctx, s.name, pinGroup)
+	return s.stream.UnpinConsumer(ctx, s.name, pinGroup)
 }
