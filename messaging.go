@@ -23,6 +23,11 @@ const Intake = topic.Intake
 
 const embeddedBroker = "embedded"
 
+func (c Config) embedsBroker() bool {
+	scheme, _, _ := strings.Cut(c.Broker, ":")
+	return strings.EqualFold(scheme, embeddedBroker)
+}
+
 // checkBroker returns what is wrong with running an app on the configured broker, or on none.
 func (c Config) checkBroker(app *App) (err error) {
 	fail := func(format string, args ...any) { err = errors.Join(err, fmt.Errorf("baton: "+format, args...)) }
@@ -32,14 +37,14 @@ func (c Config) checkBroker(app *App) (err error) {
 		}
 	}
 	const advice = `; give it a URL, "embedded", or in a test "mem://name"`
-	switch scheme, _, _ := strings.Cut(strings.ToLower(c.Broker), ":"); {
+	switch {
 	case c.Broker == "" && len(c.TopicRoute) > 0:
 		fail("the topic route needs a broker" + advice)
 	case c.Broker == "" && len(app.remotes) > 0:
 		fail("%s needs a broker to reach %s"+advice, app.context, app.remotes[0])
 	case c.Broker == "" && app.publishes():
 		fail("%s needs a broker to publish its events"+advice, app.context)
-	case scheme == embeddedBroker && strings.Contains(c.Store, "://"):
+	case c.embedsBroker() && strings.Contains(c.Store, "://"):
 		fail("the embedded broker needs a store that is a folder: it lives in one process, so a cluster's other nodes " +
 			"could not reach it, and what it had accepted would be lost with that node; give the URL of a broker")
 	}
@@ -62,7 +67,8 @@ func (n *Node) connect(ctx context.Context, secret []byte) (err error) {
 			return err == nil
 		},
 	}
-	if config.Local = strings.EqualFold(config.URL, embeddedBroker); config.Local {
+	config.Local = n.config.embedsBroker()
+	if strings.EqualFold(config.URL, embeddedBroker) {
 		config.URL = embeddedBroker + ":" + url.PathEscape(filepath.Join(strings.TrimSpace(n.config.Store), "broker"))
 	}
 	for _, a := range n.app.aggregates.all {
@@ -117,7 +123,7 @@ type gatedModel struct{ model }
 
 func (m gatedModel) Bind(c *core.Command) (core.Decider, *Error) {
 	if topic.IsSkipped(c) {
-		return nil, topic.ErrSkipped
+		return nil, ErrCommandSkipped
 	}
 	if sender, relayed := topic.SenderOf(c); relayed {
 		t, _ := m.app.findCommand(c.Ref.Aggregate, c.Name)
@@ -132,7 +138,7 @@ func (m gatedModel) Bind(c *core.Command) (core.Decider, *Error) {
 func (n *Node) parkedMessages(ctx context.Context) (all []Parked, err error) {
 	backlogs, err := topic.Backlogs(ctx, n.store, MaxPage)
 	for _, l := range backlogs {
-		if l.Error != "" { // otherwise it is being worked off
+		if l.Stuck() {
 			all = append(all, Parked{
 				Subscription: Intake, Ref: core.RefOf(n.app.context, l.Stream), RequestID: l.RequestID,
 				Error: l.Error, Since: l.Since, Retries: l.Retries, Next: l.Next,

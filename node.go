@@ -204,7 +204,8 @@ func (n *Node) Stop(ctx context.Context) error {
 		defer endClosing()
 		defer context.AfterFunc(ctx, func() { time.AfterFunc(lastGrace, endClosing) })()
 
-		errs := []error{n.waits.Drain(ctx), n.release(closing)}
+		deadline, _ := ctx.Deadline()
+		errs := []error{n.waits.Drain(ctx), n.release(closing, deadline)}
 		n.waits.Close()
 		n.subscriptions.Close()
 		errs = append(errs, n.kernel.Close(closing), n.store.Close())
@@ -217,7 +218,7 @@ func (n *Node) Stop(ctx context.Context) error {
 
 // release stops the subscriptions and gives up the partitions. With a broker, the partitions are
 // its outbox leases: they go once its handlers have finished and its publishes have their results.
-func (n *Node) release(ctx context.Context) error {
+func (n *Node) release(ctx context.Context, deadline time.Time) error {
 	if n.bus == nil {
 		return n.membership.Stop(ctx)
 	}
@@ -232,5 +233,8 @@ func (n *Node) release(ctx context.Context) error {
 	stops.Wait()
 	giveUp := sync.OnceValue(func() error { return n.membership.Stop(ctx) })
 	n.bus.HoldLeases(func() { _ = giveUp() })
-	return errors.Join(n.bus.Shutdown(ctx), giveUp())
+	// A broker that has gone silent must leave time to give up the partitions.
+	phases, cancel := context.WithDeadline(ctx, deadline.Add(lastGrace/2))
+	defer cancel()
+	return errors.Join(n.bus.Shutdown(phases), giveUp())
 }

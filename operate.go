@@ -58,7 +58,7 @@ func (n *Node) Retry(ctx context.Context, subscription string, ref Ref) error {
 }
 
 // Skip is Retry, except that the commit that failed is never handled. Waits for it get [ErrSkipped].
-// A command that the [Intake] parked is recorded as rejected, with the code "command.skipped".
+// A command that the [Intake] parked is recorded as rejected, with [ErrCommandSkipped].
 func (n *Node) Skip(ctx context.Context, subscription string, ref Ref) error {
 	return n.order(ctx, subscription, ref, true)
 }

@@ -74,6 +74,7 @@ var (
 	ErrExists           = core.ErrExists
 	ErrVersionMismatch  = core.ErrVersionMismatch
 	ErrRequestIDReused  = core.ErrRequestIDReused
+	ErrCommandSkipped   = core.ErrCommandSkipped
 
 	ErrTimeout      = core.ErrTimeout
 	ErrCanceled     = core.ErrCanceled

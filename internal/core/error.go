@@ -57,6 +57,7 @@ var (
 	ErrExists           = rejection("aggregate.exists", http.StatusConflict, "the aggregate already exists")
 	ErrVersionMismatch  = rejection("aggregate.version-mismatch", http.StatusPreconditionFailed, "the aggregate is at another version")
 	ErrRequestIDReused  = rejection("command.request-id-reused", http.StatusConflict, "the request id was used for another command or other values")
+	ErrCommandSkipped   = rejection("command.skipped", http.StatusGone, "the command was parked, and an operator skipped it")
 
 	ErrTimeout      = failure("wait.timeout", http.StatusGatewayTimeout, "the wait's deadline passed")
 	ErrCanceled     = failure("wait.canceled", http.StatusRequestTimeout, "the caller stopped waiting")

@@ -178,18 +178,18 @@ func (b *Bus) HoldLeases(release func()) {
 	})
 }
 
-// Shutdown runs the broker's phases. During an outage it reports nothing: what the broker was not
-// told is sent or delivered again.
+// Shutdown runs the broker's phases. During an outage it hardly waits, and reports nothing: what
+// the broker was not told is sent or delivered again.
 func (b *Bus) Shutdown(ctx context.Context) error {
 	defer b.pool.Close()
 	defer b.endLife()
-	outage := b.broker.Health().Connection != nil
-	if outage {
-		b.endLife()
+	if b.broker.Health().Connection == nil {
+		return b.broker.Shutdown(ctx)
 	}
-	if err := b.broker.Shutdown(ctx); err != nil && !outage {
-		return err
-	}
+	b.endLife()
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_ = b.broker.Shutdown(ctx)
 	return nil
 }
 

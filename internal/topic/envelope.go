@@ -185,8 +185,5 @@ func SenderOf(c *core.Command) (service string, relayed bool) {
 	return strings.CutPrefix(c.Cause, relayedBy)
 }
 
-// IsSkipped reports whether a command is to be recorded as [ErrSkipped], and not decided.
+// IsSkipped reports whether a command is to be recorded as [core.ErrCommandSkipped], and not decided.
 func IsSkipped(c *core.Command) bool { return c.Cause == skippedBy }
-
-// ErrSkipped is the outcome of a parked command that an operator gave up.
-var ErrSkipped = &core.Error{Code: "command.skipped", Message: "the command was parked, and an operator skipped it"}

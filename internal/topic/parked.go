@@ -56,6 +56,9 @@ func (l *Backlog) messageKey(id core.ID) string {
 	return messagePrefix + strings.TrimPrefix(l.key(), backlogPrefix) + "/" + id.String()
 }
 
+// Stuck reports whether the first message has failed. If not, the backlog is being worked off.
+func (l *Backlog) Stuck() bool { return l.Error != "" }
+
 // failed notes why the first message has no outcome, and when to try it again.
 func (l *Backlog) failed(j *job, failure *core.Error, now time.Time) {
 	l.RequestID, l.Error = j.command.RequestID, failure.Error()
@@ -64,7 +67,8 @@ func (l *Backlog) failed(j *job, failure *core.Error, now time.Time) {
 
 func (b *Bus) parkUnreadable(ctx context.Context, m *message, why error) error {
 	id := core.DeriveID(core.ID{}, m.Topic+m.ID+string(m.Body), 0)
-	l := &Backlog{Stream: store.NewStream(Unreadable, "", id.String()), Alone: id, Since: b.Now().UTC(), Error: describeUnreadable(m, why)}
+	l := &Backlog{Stream: store.NewStream(Unreadable, "", id.String()), Alone: id, RequestID: id.String()}
+	l.Since, l.Error = b.Now().UTC(), describeUnreadable(m, why)
 	b.Logger.Error("the intake parked a message", "error", l.Error)
 	return b.append(ctx, l, id, m)
 }
@@ -104,7 +108,7 @@ func (b *Bus) parkBehind(ctx context.Context, j *job, m *message) (bool, error) 
 	if err := b.append(ctx, &Backlog{Stream: c.Stream, RequestID: c.RequestID, Since: now, Next: now}, c.ID, m); err != nil {
 		return true, err
 	}
-	if l.Error != "" && !strings.HasPrefix(l.Error, core.ErrOutdated.Code) {
+	if l.Stuck() && !strings.HasPrefix(l.Error, core.ErrOutdated.Code) {
 		b.warn(j, errBehind)
 	}
 	return true, nil
@@ -159,6 +163,7 @@ func Backlogs(ctx context.Context, r store.Reader, limit int) ([]*Backlog, error
 // Order has an aggregate's parked messages tried now. With skip, the oldest is given up first.
 func Order(ctx context.Context, s store.Store, stream store.Stream, skip bool, now time.Time) error {
 	backlogs, err := ledger.List[Backlog](ctx, s, backlogKey(stream), maxBacklog)
+	backlogs = slices.DeleteFunc(backlogs, func(l *Backlog) bool { return !l.Stuck() })
 	if err == nil && len(backlogs) == 0 {
 		return core.ErrNotFound.Withf("%s has nothing parked under that ref", Intake)
 	}

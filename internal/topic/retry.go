@@ -66,7 +66,9 @@ func (b *Bus) retryFirst(ctx context.Context, l *Backlog) error {
 	j, err := b.read(m)
 	if err != nil && !l.Skip {
 		return change(ctx, b.Store, l.key(), l.IDs[0], func(l *Backlog) {
-			l.Error, l.Retries, l.Next = describeUnreadable(m, err), l.Retries+1, time.Time{}
+			if l.Retries++; !l.Skip {
+				l.Error, l.Next = describeUnreadable(m, err), time.Time{}
+			}
 		})
 	}
 	var failure *core.Error
@@ -102,7 +104,7 @@ func (b *Bus) skip(ctx context.Context, j *job) (failure *core.Error) {
 	if failure = b.execute(ctx, j); failure == nil || isPassing(failure) {
 		return failure
 	}
-	return b.report(ctx, j, new(j.command.Refusal(core.Committed, ErrSkipped)))
+	return b.report(ctx, j, new(j.command.Refusal(core.Committed, core.ErrCommandSkipped)))
 }
 
 func (b *Bus) removeFirst(ctx context.Context, l *Backlog) error {

@@ -93,7 +93,7 @@ func TestAFailingCommandIsParkedWithItsSuccessors(t *testing.T) {
 	a.gets("fixed", 1, 2)
 	a.parks(0)
 	a.send(a.fragile.To("skipped", Add{1}), "committed", baton.ErrRequestIDReused, baton.RequestID("first"))
-	if _, err := a.Follow(t.Context(), a.lists.Ref("skipped"), "first"); !errors.Is(err, &baton.Error{Code: "command.skipped"}) {
+	if _, err := a.Follow(t.Context(), a.lists.Ref("skipped"), "first"); !errors.Is(err, baton.ErrCommandSkipped) {
 		t.Fatalf("following a skipped command: %v", err)
 	}
 }

@@ -7,10 +7,12 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
 	"github.com/baton-go/baton"
+	"github.com/baton-go/baton/broker"
 	"github.com/baton-go/baton/broker/driver"
 	"github.com/baton-go/baton/scripts/servers"
 )
@@ -171,4 +173,26 @@ func TestAnOutageDelaysOnlyWhatNeedsTheBroker(t *testing.T) {
 	}
 	must(t, server.Restart())
 	newService("b", "c", mirroring("c")).open(t, baton.Config{Broker: server.URL}).gets("mirror-x", upTo(5)...)
+}
+
+// F30, G9: a stop ends though the broker is frozen, and the event that got no confirm goes out later.
+func TestAFrozenBrokerCannotHoldUpAStop(t *testing.T) {
+	server := servers.Own(t, "nats")
+	config := baton.Config{Store: t.TempDir(), Broker: server.URL, Logger: logger(), StopTimeout: time.Second}
+	a := newService("a", "b", publishing)
+	node, err := baton.Open(t.Context(), a.app, config)
+	must(t, err)
+	_, err = node.Execute(t.Context(), a.add.To("x", Add{1}), baton.Wait("handled(published)"), baton.Timeout(patience))
+	must(t, err)
+	server.Signal(syscall.SIGSTOP)
+	_, err = node.Execute(t.Context(), a.add.To("x", Add{2}))
+	must(t, err)
+	if err := node.Stop(t.Context()); err != nil && !errors.As(err, new(*broker.ShutdownError)) {
+		t.Fatalf("the stop does not name the broker: %v", err)
+	}
+	server.Signal(syscall.SIGCONT)
+
+	config.StopTimeout = 0
+	newService("a", "b", publishing).open(t, config)
+	newService("b", "a", mirroring("a")).open(t, baton.Config{Broker: server.URL}).gets("mirror-x", 1, 2)
 }

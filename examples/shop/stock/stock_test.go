@@ -3,7 +3,6 @@ package stock_test
 import (
 	"testing"
 
-	"github.com/baton-go/baton"
 	"github.com/baton-go/baton/batontest"
 	"github.com/baton-go/baton/examples/shop/stock"
 )
@@ -23,7 +22,7 @@ func TestAHoldTakesOnlyWhatIsAvailable(t *testing.T) {
 
 func TestAHoldExpires(t *testing.T) {
 	s := stock.New()
-	service := batontest.Start(t, s.App, func(c *baton.Config) { c.Broker = "mem://" + t.Name() })
+	service := batontest.Start(t, s.App)
 	service.Send(s.Restock.To("tea", stock.Restock{Quantity: 3, Price: 450}))
 	service.Send(s.Hold.To("tea", stock.Hold{Order: "first", Quantity: 2}))
 
