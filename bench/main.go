@@ -2,11 +2,18 @@
 package main
 
 import (
+	"os"
+
 	"github.com/baton-go/baton/bench/commandbench"
 	"github.com/baton-go/baton/bench/harness"
 	"github.com/baton-go/baton/bench/socketbench"
+	"github.com/baton-go/baton/bench/topicbench"
 )
 
 func main() {
-	harness.Main(commandbench.Suite(), socketbench.Suite())
+	if len(os.Args) > 1 && os.Args[1] == "sizes" {
+		commandbench.Sizes(os.Args[2:])
+		return
+	}
+	harness.Main(commandbench.Suite(), socketbench.Suite(), topicbench.Suite())
 }
