@@ -2,6 +2,7 @@ package broker_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 
@@ -22,7 +23,6 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer b.Shutdown(context.Background()) //nolint:errcheck // a real service logs it
 
 	orders, err := broker.Declare[Order](ctx, b, broker.Profile{Name: "orders", Groups: []string{"shipping"}})
 	if err != nil {
@@ -41,5 +41,42 @@ func Example() {
 	}
 
 	fmt.Println(<-shipped)
+	if err := b.Shutdown(context.Background()); err != nil {
+		log.Fatal(err)
+	}
 	// Output: 2 tea for alice
+}
+
+func ExampleTopic_Send() {
+	ctx := context.Background()
+	b, err := broker.Open(ctx, "mem://pipeline", broker.Config{})
+	if err != nil {
+		log.Fatal(err)
+	}
+	orders, err := broker.Declare[Order](ctx, b, broker.Profile{Name: "orders"})
+	if err != nil {
+		log.Fatal(err)
+	}
+
+	var receipts []*broker.Receipt
+	for _, id := range []string{"order-1", "order-2"} {
+		receipts = append(receipts, orders.Send(ctx, broker.Message[Order]{ID: id, Key: "alice"}))
+	}
+	for _, receipt := range receipts {
+		switch err := receipt.Wait(ctx); {
+		case err == nil:
+			fmt.Println(receipt.ID(), "is stored")
+		case errors.Is(err, broker.ErrUnknown):
+			fmt.Println(receipt.ID(), "may be stored: send it again under the same id")
+		default:
+			fmt.Println(receipt.ID(), "is not stored:", err)
+		}
+	}
+
+	if err := b.Shutdown(ctx); err != nil {
+		log.Fatal(err)
+	}
+	// Output:
+	// order-1 is stored
+	// order-2 is stored
 }

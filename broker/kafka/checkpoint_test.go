@@ -74,7 +74,8 @@ func TestALongCheckpointIsCutWithoutLoss(t *testing.T) {
 }
 
 func FuzzDecodeCheckpoint(f *testing.F) {
-	f.Add(checkpoint{unfinished: []int64{3, 5}, horizon: 9}.encode())
+	offset, metadata := checkpoint{unfinished: []int64{3, 5}, horizon: 9}.encode()
+	f.Add(offset, metadata)
 	f.Add(int64(4), "another program's")
 	f.Fuzz(func(t *testing.T, offset int64, metadata string) {
 		c := decodeCheckpoint(offset, metadata)

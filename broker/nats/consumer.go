@@ -44,15 +44,17 @@ func (c *conn) Consume(ctx context.Context, spec driver.ConsumerSpec, sink drive
 func (c *consumer) pull(ctx context.Context, number int) (err error) {
 	// Each pull renews the pin, so pulls must expire well before it does.
 	expiry := max(c.conn.ackWait/3, time.Second)
+	// The server counts a message until its acknowledgement is in, so it gets room to run ahead.
+	window := 2 * c.spec.Prefetch
 	config := jetstream.ConsumerConfig{
 		Durable:       nativeName(c.spec.Group),
 		AckPolicy:     jetstream.AckExplicitPolicy,
 		AckWait:       c.conn.ackWait,
-		MaxAckPending: c.spec.Prefetch,
+		MaxAckPending: window,
 	}
 	s := &shard{consumer: c, number: number, name: config.Durable, gate: c.Gates[number], unsettled: map[uint64]*message{}}
 	options := []jetstream.PullConsumeOpt{
-		jetstream.PullMaxMessages(max(c.spec.Prefetch, 500)),
+		jetstream.PullMaxMessages(max(window, 500)),
 		jetstream.PullExpiry(expiry),
 		jetstream.ConsumeErrHandler(func(_ jetstream.ConsumeContext, err error) { go s.diagnose(err) }),
 	}
