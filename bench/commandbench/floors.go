@@ -18,13 +18,22 @@ import (
 
 const entryBytes = 160
 
+func tunedPebble(ctx context.Context, d time.Duration) (harness.Sample, error) {
+	options := &pebble.Options{CacheSize: 256 << 20, MemTableSize: 64 << 20}
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
+	return plainPebble(ctx, d, options)
+}
+
+func stockPebble(ctx context.Context, d time.Duration) (harness.Sample, error) {
+	return plainPebble(ctx, d, &pebble.Options{})
+}
+
 // plainPebble is the least that an event store on Pebble does: for each entry it looks up the
 // request id, and writes a log key, a stream key and a request key, in synced batches of 256.
 // It has no callers, decisions or subscriptions.
-func plainPebble(ctx context.Context, d time.Duration) (sample harness.Sample, err error) {
+func plainPebble(ctx context.Context, d time.Duration, options *pebble.Options) (sample harness.Sample, err error) {
+	options.Logger = silent{pebble.DefaultLogger}
 	err = onFolder(ctx, func(folder string) error {
-		options := &pebble.Options{CacheSize: 256 << 20, MemTableSize: 64 << 20, Logger: silent{pebble.DefaultLogger}}
-		options.Levels[0].FilterPolicy = bloom.FilterPolicy(10)
 		db, err := pebble.Open(folder, options)
 		if err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -54,22 +55,20 @@ func dialPoster(address string) (*poster, error) {
 
 // postDeposits pays 1 into accounts at random. Every HTTP server that is measured gets these requests.
 func postDeposits(ctx context.Context, d time.Duration, address, prefix string) (tally, error) {
-	body := []byte(`{"amount":1}`)
 	return drivePosters(ctx, d, callers, address, func(p *poster) (int64, error) {
-		return 1, p.post(prefix+accountID(rand.IntN(accounts))+"/deposit", body)
+		return 1, p.post(prefix+accountID(rand.IntN(accounts))+"/deposit", `{"amount":1}`)
 	})
 }
 
 // post sends a command under a fresh key, and fails unless the answer is a 200.
-func (p *poster) post(path string, body []byte) error {
+func (p *poster) post(path, body string) error {
 	p.request = p.request[:0]
 	for _, part := range [...]string{
 		"POST ", path, " HTTP/1.1\r\nHost: ", p.host, "\r\nContent-Type: application/json\r\nBaton-Wait: committed\r\nIdempotency-Key: ",
-		requestID(), "\r\nContent-Length: ", strconv.Itoa(len(body)), "\r\n\r\n",
+		requestID(), "\r\nContent-Length: ", strconv.Itoa(len(body)), "\r\n\r\n", body,
 	} {
 		p.request = append(p.request, part...)
 	}
-	p.request = append(p.request, body...)
 	if _, err := p.conn.Write(p.request); err != nil {
 		return err
 	}
@@ -102,6 +101,26 @@ func (p *poster) readAnswer() error {
 	}
 	_, err = p.answers.Discard(length)
 	return err
+}
+
+// request sends JSON, and returns the body of an answer that is a success.
+func request(ctx context.Context, method, url string, header http.Header, body []byte) (io.ReadCloser, error) {
+	r, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	r.Header = header
+	r.Header.Set("Content-Type", "application/json")
+	response, err := http.DefaultClient.Do(r)
+	if err != nil {
+		return nil, err
+	}
+	if response.StatusCode >= http.StatusMultipleChoices {
+		defer response.Body.Close()
+		text, _ := io.ReadAll(response.Body)
+		return nil, fmt.Errorf("%s answered %s: %s", url, response.Status, text)
+	}
+	return response.Body, nil
 }
 
 // bareEcho measures the least that a JSON service on net/http does.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -77,17 +76,14 @@ func fillBank(ctx context.Context, b *bank.Bank, node *baton.Node, accounts int)
 	if err != nil || entries >= accounts*entriesPerAccount {
 		return errors.Join(err, node.CatchUp(ctx))
 	}
-	fmt.Fprintf(os.Stderr, "filling a store with %d entries\n", accounts*entriesPerAccount)
+	fmt.Fprintf(os.Stderr, "filling a store, from %d entries to %d\n", entries, accounts*entriesPerAccount)
 	if entries < accounts {
 		if err := openAccounts(ctx, b, node, accounts); err != nil {
 			return err
 		}
 		entries = accounts
 	}
-	err = each(accounts*entriesPerAccount-entries, func(int) error {
-		return commit(ctx, node, b.Deposit.To(accountID(rand.IntN(accounts)), bank.Deposit{Amount: 1}), requestID())
-	})
-	return errors.Join(err, node.CatchUp(ctx))
+	return errors.Join(deposit(ctx, b, node, accounts, accounts*entriesPerAccount-entries), node.CatchUp(ctx))
 }
 
 // filledBooks returns what the accounts of a filled store hold.
@@ -145,7 +141,7 @@ func driveLarge(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	if r.PeakMemory, err = peakMemory(os.Getpid()); err != nil {
+	if r.PeakMemory, err = memoryOf(os.Getpid(), peakResident); err != nil {
 		return err
 	}
 	return report(r)

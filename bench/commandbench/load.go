@@ -27,6 +27,7 @@ type workload struct {
 	accounts, callers int
 	plan              string
 	transfers         float64 // the share of commands that are transfers; the rest are deposits
+	skew              float64 // the exponent of a Zipf distribution of the accounts; zero for an even one
 }
 
 var deposits = workload{accounts: accounts, callers: callers, plan: "committed"}
@@ -108,10 +109,11 @@ func requestID() string {
 // calls makes the workload's commands through a node or a client.
 func (w workload) calls(b *bank.Bank, service baton.Service) func() (call, error) {
 	return func() (call, error) {
+		pick := w.picker()
 		return func(ctx context.Context) (deposited int64, err error) {
 			var command baton.Command
-			if id := accountID(rand.IntN(w.accounts)); rand.Float64() < w.transfers {
-				command = b.Transfer.To(id, bank.Transfer{To: accountID(rand.IntN(w.accounts)), Amount: 1})
+			if id := accountID(pick()); rand.Float64() < w.transfers {
+				command = b.Transfer.To(id, bank.Transfer{To: accountID(pick()), Amount: 1})
 			} else {
 				command, deposited = b.Deposit.To(id, bank.Deposit{Amount: 1}), 1
 			}
@@ -121,13 +123,22 @@ func (w workload) calls(b *bank.Bank, service baton.Service) func() (call, error
 	}
 }
 
+// picker returns one caller's choice of accounts.
+func (w workload) picker() func() int {
+	if w.skew == 0 {
+		return func() int { return rand.IntN(w.accounts) }
+	}
+	zipf := rand.NewZipf(rand.New(rand.NewPCG(rand.Uint64(), rand.Uint64())), w.skew, 1, uint64(w.accounts-1))
+	return func() int { return int(zipf.Uint64()) }
+}
+
 // each calls f with every number below count, from many goroutines.
 func each(count int, f func(int) error) error {
 	var (
 		next atomic.Int64
 		all  sync.WaitGroup
 	)
-	errs := make([]error, 4*callers)
+	errs := make([]error, min(count, 4*callers))
 	for worker := range errs {
 		all.Go(func() {
 			for n := int(next.Add(1)) - 1; n < count && errs[worker] == nil; n = int(next.Add(1)) - 1 {
@@ -148,6 +159,13 @@ func openAccounts(ctx context.Context, b *bank.Bank, service baton.Service, coun
 	return each(count, func(n int) error {
 		// The request id is fixed, so that a fill that was interrupted can go on.
 		return commit(ctx, service, b.Open.To(accountID(n), bank.Open{Owner: "owner", Balance: openingBalance}), "opening")
+	})
+}
+
+// deposit pays 1 into accounts at random, count times.
+func deposit(ctx context.Context, b *bank.Bank, service baton.Service, accounts, count int) error {
+	return each(count, func(int) error {
+		return commit(ctx, service, b.Deposit.To(accountID(rand.IntN(accounts)), bank.Deposit{Amount: 1}), requestID())
 	})
 }
 

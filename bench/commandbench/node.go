@@ -26,13 +26,18 @@ func onFolder(_ context.Context, use func(string) error) error {
 
 var quiet = slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 
-func withNode(ctx context.Context, location string, use func(*bank.Bank, *baton.Node) error) error {
-	b := bank.New()
-	node, err := baton.Open(ctx, b.App, baton.Config{Store: location, Logger: quiet})
+func withApp(ctx context.Context, app *baton.App, config baton.Config, use func(*baton.Node) error) error {
+	config.Logger = quiet
+	node, err := baton.Open(ctx, app, config)
 	if err != nil {
 		return err
 	}
-	return errors.Join(use(b, node), node.Stop(context.WithoutCancel(ctx)))
+	return errors.Join(use(node), node.Stop(context.WithoutCancel(ctx)))
+}
+
+func withNode(ctx context.Context, location string, use func(*bank.Bank, *baton.Node) error) error {
+	b := bank.New()
+	return withApp(ctx, b.App, baton.Config{Store: location}, func(node *baton.Node) error { return use(b, node) })
 }
 
 // withBank calls use with a node whose accounts are open, and whose subscriptions have caught up.

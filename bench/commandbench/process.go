@@ -108,14 +108,15 @@ func profiled(path string, work func() error) error {
 	return work()
 }
 
-// peakMemory is the most bytes that a process has had resident. It does not use getrusage, which
-// counts the parent's peak too.
-func peakMemory(pid int) (bytes int64, err error) {
+// A process's resident memory, now and at its most. Getrusage would count its parent's peak too.
+const resident, peakResident = "VmRSS:", "VmHWM:"
+
+func memoryOf(pid int, which string) (bytes int64, err error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
 		return 0, err
 	}
-	_, peak, _ := strings.Cut(string(status), "VmHWM:")
-	_, err = fmt.Sscan(peak, &bytes)
+	_, kibibytes, _ := strings.Cut(string(status), which)
+	_, err = fmt.Sscan(kibibytes, &bytes)
 	return bytes << 10, err
 }

@@ -82,19 +82,10 @@ func auditRestate(ctx context.Context, admin string, want int64) error {
 }
 
 func postJSON(ctx context.Context, url, body string) ([]byte, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, url, strings.NewReader(body))
+	answer, err := request(ctx, http.MethodPost, url, http.Header{"Accept": {"application/json"}}, []byte(body))
 	if err != nil {
 		return nil, err
 	}
-	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return nil, err
-	}
-	defer response.Body.Close()
-	answer, err := io.ReadAll(response.Body)
-	if err == nil && response.StatusCode >= http.StatusMultipleChoices {
-		err = fmt.Errorf("%s answered %s: %s", url, response.Status, answer)
-	}
-	return answer, err
+	defer answer.Close()
+	return io.ReadAll(answer)
 }

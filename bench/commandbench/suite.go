@@ -14,6 +14,10 @@ const (
 	echoRole    = "echo"
 	fillRole    = "fill"
 	largeRole   = "large"
+	crashRole   = "crash"
+	notesRole   = "notes"
+	indexedRole = "indexed-bank"
+	gatedRole   = "gated-bank"
 )
 
 // Suite returns the command scenarios.
@@ -37,7 +41,8 @@ func Suite() harness.Suite {
 	rebuilt.Unit = "entries/s"
 	return harness.Suite{
 		Scenarios: []harness.Scenario{
-			scenario("embedded", 2, embedded, plainPebble),
+			scenario("embedded", 2, embedded, tunedPebble),
+			scenario("embedded-stock", 2, embedded, stockPebble),
 			latency,
 			scenario("embedded-hot", 0.8, inProcess(onFolder, hot), embedded),
 			scenario("embedded-default", 0.5, inProcess(onFolder, unasked), embedded),
@@ -61,6 +66,10 @@ func Suite() harness.Suite {
 			echoRole:    serveEcho,
 			fillRole:    fill,
 			largeRole:   driveLarge,
+			crashRole:   crash,
+			notesRole:   serveApp(func() *baton.App { return newNotes().app }),
+			indexedRole: serveApp(func() *baton.App { b, _ := indexedBank(); return b.App }),
+			gatedRole:   serveApp(func() *baton.App { return gatedBank().App }),
 		},
 	}
 }
