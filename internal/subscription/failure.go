@@ -101,7 +101,8 @@ func (r *runner) errParked(stream store.Stream) *core.Error {
 
 func (r *runner) unpark(stream store.Stream) {
 	delete(r.parked, stream)
-	r.partition.Write([]store.Record{{Key: r.space.ParkedKey(r.partition.Number(), stream)}}, func(error) {})
+	r.unparking.Add(1)
+	r.partition.Write([]store.Record{{Key: r.space.ParkedKey(r.partition.Number(), stream)}}, func(error) { r.unparking.Add(-1) })
 }
 
 // resume reads a parked aggregate back from the log, and reports whether there was room to.

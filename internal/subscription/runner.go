@@ -37,6 +37,7 @@ type runner struct {
 	stop, abandon     context.CancelFunc
 	wake, done        chan struct{}
 	hurried           atomic.Bool
+	unparking         atomic.Int32 // parked records whose deletion is not durable yet
 
 	inboxMu   sync.Mutex
 	inbox     []*store.Entry
@@ -373,5 +374,5 @@ func (r *runner) condition() (trouble string, resuming int) {
 			resuming++
 		}
 	}
-	return trouble, resuming
+	return trouble, resuming + int(r.unparking.Load())
 }
