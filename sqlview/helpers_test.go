@@ -100,8 +100,7 @@ type shop struct {
 	sell  *baton.CommandType[sell]
 }
 
-// newShop has after called at the end of the handler, unless it is nil.
-func newShop(db *sql.DB, version int, after func(*sqlview.Tx, sold) error, options ...baton.Option) *shop {
+func defineTills() *shop {
 	s := &shop{app: baton.NewApp("shop")}
 	s.tills = baton.NewAggregate[till](s.app, "till")
 	baton.DefineEvent(s.tills, "sold", func(t *till, e sold) { t.Sales = e.Number })
@@ -109,7 +108,12 @@ func newShop(db *sql.DB, version int, after func(*sqlview.Tx, sold) error, optio
 		d.Emit(sold{t.Sales + 1})
 		return nil
 	}, baton.MayCreate())
+	return s
+}
 
+// newShop has after called at the end of the handler, unless it is nil.
+func newShop(db *sql.DB, version int, after func(*sqlview.Tx, sold) error, options ...baton.Option) *shop {
+	s := defineTills()
 	options = append(options, baton.Version(version), baton.Retry(2, time.Millisecond, time.Millisecond))
 	baton.On(sqlview.New(s.app, "sales", db, schema, options...), func(tx *sqlview.Tx, e sold) error {
 		var sales, total int

@@ -224,8 +224,7 @@ func TestChangedTablesNeedANewVersion(t *testing.T) {
 		catchUp(t, first)
 
 		for name, phrase := range map[string]string{"sales": "raise its baton.Version", "other": "belongs to the projection shop.sales"} {
-			other := &shop{app: baton.NewApp("shop")}
-			baton.DefineEvent(baton.NewAggregate[till](other.app, "till"), "sold", func(*till, sold) {})
+			other := defineTills()
 			baton.On(sqlview.New(other.app, name, db, `create table {tills} (id text)`), func(*sqlview.Tx, sold) error { return nil })
 			awaitTrouble(t, other.open(t, "memory://"), phrase)
 		}
