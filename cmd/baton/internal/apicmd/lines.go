@@ -63,8 +63,11 @@ func readLines(r io.Reader, batch string, bad func(number int, err *baton.Error)
 func (l *line) parse(text []byte) *baton.Error {
 	if err := codec.UnmarshalInput(text, l); err != nil {
 		path, problem := codec.Explain(err)
-		if errors.Is(err, codec.ErrUnknownField) {
+		switch {
+		case errors.Is(err, codec.ErrUnknownField):
 			problem += "; there are aggregate, id, command, body and requestId"
+		case bytes.ContainsRune(text, '\r'):
+			problem += "; lines must end in LF or CRLF, not in CR alone"
 		}
 		return baton.ErrMalformedRequest.Withf("%s %s", cmp.Or(path, "the line"), problem)
 	}
