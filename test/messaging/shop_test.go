@@ -141,6 +141,7 @@ func testShopKills(t *testing.T, server *servers.Server, url string) {
 			place()
 		}
 	})
+	eventually(t, "something is sold", func() bool { return stateOf[stock.Item](stocks, "item/plenty").Sold > 0 })
 	// Each kill comes while orders are being paid for.
 	for _, kill := range []func(){stocks.crash, shop.crash, func() { must(t, server.Restart()) }} {
 		before, _ := payments.Totals()
@@ -162,6 +163,7 @@ func testShopKills(t *testing.T, server *servers.Server, url string) {
 		}
 	}
 	t.Logf("of %d orders, by reason for cancelling: %v", placed.Load(), reasons)
+	reasons["hold.expired"] += reasons["item.no-hold"] // the same, if the payment came before the notice
 	for _, reason := range []string{"", "item.out-of-stock", "aggregate.not-found", "hold.expired"} {
 		if reasons[reason] == 0 {
 			t.Errorf("no order ended for the reason %q", reason)
