@@ -55,24 +55,25 @@ func (m *Map[K, V]) Weigh(item V, weight int) {
 	slot.weight = weight
 }
 
-// Trim evicts toward the budget. It looks at a bounded random sample for each item that it
-// evicts, so that it stays cheap when nearly everything is pinned.
+// Trim evicts down to the budget, sparing once each item that has been used. It gives up at a run
+// of pinned items, so that it stays cheap when nearly all are.
 func (m *Map[K, V]) Trim() {
-	const sample = 16
-	if m.weight <= m.budget {
-		return
-	}
-	spared := 0
-	for key, item := range m.items {
-		if slot := item.slot(); slot.used || item.Pinned() {
-			slot.used = false
-			spared++
-		} else {
-			m.Delete(key)
-			spared = 0
-		}
-		if spared == sample || m.weight <= m.budget {
-			return
+	const longestRun = 16
+	for pass := 0; pass < 2 && m.weight > m.budget; pass++ {
+		pinned := 0
+		for key, item := range m.items {
+			switch slot := item.slot(); {
+			case item.Pinned():
+				pinned++
+			case slot.used:
+				slot.used, pinned = false, 0
+			default:
+				m.Delete(key)
+				pinned = 0
+			}
+			if pinned == longestRun || m.weight <= m.budget {
+				return
+			}
 		}
 	}
 }

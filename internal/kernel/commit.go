@@ -17,6 +17,8 @@ const (
 	smallestSplit = 64
 	// storeTimeout ends a call that the store neither answers nor fails.
 	storeTimeout = 30 * time.Second
+	// The whole node waits behind a commit, so one on a dead connection is given up sooner.
+	commitTimeout, timePerByte = 5 * time.Second, time.Microsecond
 	// linger is how long a lazy write waits for a commit to share.
 	linger = 5 * time.Millisecond
 )
@@ -104,14 +106,15 @@ func (k *Kernel) takeQueue(writes []write) (_ []write, closed bool) {
 type commit struct {
 	batches    []store.Batch
 	partitions []*Partition
+	size       int // roughly, in bytes
 }
 
 // build gathers a prefix of writes into batches, and returns its length.
 func (c *commit) build(writes []write) int {
-	size := 0
+	c.size = 0
 	for i := range writes {
 		w := &writes[i]
-		if size >= commitBytes || c.hasEarlierTenure(w.partition) {
+		if c.size >= commitBytes || c.hasEarlierTenure(w.partition) {
 			return i
 		}
 		batch := c.batchFor(w.partition)
@@ -121,11 +124,11 @@ func (c *commit) build(writes []write) int {
 		if w.entry != nil {
 			w.entry.Position = batch.Head + uint64(len(batch.Entries)) + 1
 			batch.Entries = append(batch.Entries, w.entry)
-			size += w.entry.Size()
+			c.size += w.entry.Size()
 		}
 		batch.Records = append(batch.Records, w.records...)
 		for _, record := range w.records {
-			size += len(record.Key) + len(record.Value)
+			c.size += len(record.Key) + len(record.Value)
 		}
 	}
 	return len(writes)
@@ -170,7 +173,7 @@ func (k *Kernel) commit(c *commit, writes []write) {
 		err    error
 	)
 	if len(c.partitions) > 0 {
-		ctx, cancel := context.WithTimeout(context.Background(), storeTimeout)
+		ctx, cancel := context.WithTimeout(context.Background(), commitTimeout+time.Duration(c.size)*timePerByte)
 		fenced, err = k.Store.Commit(ctx, c.batches[:len(c.partitions)])
 		cancel()
 		k.commits.Add(1)

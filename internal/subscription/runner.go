@@ -287,7 +287,7 @@ func (r *runner) next() (entries []*store.Entry, err error) {
 		entries, err = r.service.Store.ReadPartition(r.running, r.partition.Number(), taken, readLimit)
 	}
 	if err == nil && r.buffer != nil {
-		err = r.buffer.Load(r.running, entries, r.covers)
+		err = r.buffer.Load(r.running, entries, r.partition.Lease().Head, r.covers)
 	}
 	if err != nil {
 		return nil, err

@@ -3,6 +3,7 @@ package view
 import (
 	"context"
 	"fmt"
+	"strings"
 	"sync/atomic"
 
 	"github.com/baton-go/baton/internal/cache"
@@ -40,11 +41,10 @@ type draft struct {
 	saved   uint64 // the version last given to the store
 	rows    []string
 	listed  bool // in the buffer's dirty list
-	loading bool
 	writing atomic.Int32
 }
 
-func (d *draft) Pinned() bool { return d.listed || d.loading || d.writing.Load() > 0 }
+func (d *draft) Pinned() bool { return d.listed || d.writing.Load() > 0 }
 
 func (d *draft) open(model Model, stored []byte) {
 	document, err := Decode(stored)
@@ -122,8 +122,9 @@ func NewBuffer(r store.Reader, space ledger.Space, model Model, budget int, redo
 	return &Buffer{store: r, space: space, model: model, drafts: cache.New[store.Stream, *draft](budget), redo: redo}
 }
 
-// Load readies the documents of the entries that are wanted, in one read.
-func (b *Buffer) Load(ctx context.Context, entries []*store.Entry, wanted func(*store.Entry) bool) error {
+// Load readies the documents of the entries that are wanted, in one read. No entry after the
+// position unseen has been folded before, so an aggregate that begins there has no document.
+func (b *Buffer) Load(ctx context.Context, entries []*store.Entry, unseen uint64, wanted func(*store.Entry) bool) error {
 	b.drafts.Trim()
 	var (
 		missing []*draft
@@ -131,9 +132,14 @@ func (b *Buffer) Load(ctx context.Context, entries []*store.Entry, wanted func(*
 	)
 	for _, e := range entries {
 		if _, ok := b.drafts.Get(e.Stream); !ok && wanted(e) {
-			d := &draft{stream: e.Stream, loading: true}
-			b.drafts.Put(e.Stream, d)
-			missing, keys = append(missing, d), append(keys, Key(b.space, e.Stream))
+			// An entry's strings may share their memory with all the rest of it.
+			d := &draft{stream: store.Stream(strings.Clone(string(e.Stream)))}
+			if b.drafts.Put(d.stream, d); e.Version == 1 && e.Position > unseen {
+				d.open(b.model, nil)
+				b.drafts.Weigh(d, draftOverhead)
+			} else {
+				missing, keys = append(missing, d), append(keys, Key(b.space, e.Stream))
+			}
 		}
 	}
 	if len(missing) == 0 {
@@ -141,7 +147,7 @@ func (b *Buffer) Load(ctx context.Context, entries []*store.Entry, wanted func(*
 	}
 	stored, err := b.store.Get(ctx, keys...)
 	for i, d := range missing {
-		if d.loading = false; err != nil {
+		if err != nil {
 			b.drafts.Delete(d.stream)
 			continue
 		}

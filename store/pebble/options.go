@@ -41,7 +41,7 @@ func engineOptions(fs *failsafe, compactions *scheduler) *pebble.Options {
 	o.TargetFileSizes[0] = 4 << 20
 	for i := range o.Levels {
 		o.Levels[i] = pebble.LevelOptions{
-			BlockSize:    8 << 10,
+			BlockSize:    4 << 10,
 			FilterPolicy: bloom.FilterPolicy(10),
 			Compression:  func() *sstable.CompressionProfile { return sstable.FastestCompression },
 		}
