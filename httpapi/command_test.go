@@ -150,7 +150,7 @@ func TestBadInputIsNamedAndRunsNothing(t *testing.T) {
 		{"PUT /bank/account/alice/deposit", five, nil, 405, "POST"},
 		{"GET /bank/account/alice/deposit", "", nil, 404, "no route"},
 		{"GET /bank/account/alice/requests/a/b/c/d", "", nil, 404, "no route"},
-		{"GET /bank/account/alice?verison=1", "", nil, 400, "verison"},
+		{"GET /bank/account/alice?vers=1", "", nil, 400, `"vers"`},
 		{"GET /bank/account/alice?version=0", "", nil, 400, "version"},
 		{"GET /bank/account/alice?at=yesterday", "", nil, 400, "RFC 3339"},
 		{"GET /bank/account?limit=1&LIMIT=2", "", nil, 400, "more than once"},

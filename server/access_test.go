@@ -112,7 +112,7 @@ func timeoutOf(method string) string {
 }
 
 func lastOf(results iter.Seq2[baton.Result, error]) (r baton.Result, err error) {
-	for r, err = range results { //nolint:staticcheck // only the last matters
+	for r, err = range results { // only the last matters
 	}
 	return r, err
 }

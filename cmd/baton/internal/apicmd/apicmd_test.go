@@ -75,8 +75,9 @@ func (s *shell) run(line string, code int, parts ...string) string {
 	if ending, _ := errors.AsType[*terminal.ExitError](err); (err == nil) != (code == 0) || err != nil && (ending == nil || ending.Code != code) {
 		s.t.Fatalf("%s: got %#v, want the code %d\n%s", line, err, code, &out)
 	}
-	rest, found := out.String(), true
+	rest := out.String()
 	for _, part := range parts {
+		var found bool
 		if _, rest, found = strings.Cut(rest, part); !found {
 			s.t.Fatalf("%s: %q is not in its place in\n%s", line, part, &out)
 		}
