@@ -28,6 +28,8 @@ func (p *projection) Prepare(ctx context.Context, generation int, resumed bool) 
 		switch {
 		case i >= 0 && !slices.Equal(slices.Sorted(slices.Values(own[i].tables)), slices.Sorted(slices.Values(p.tables))):
 			return fmt.Errorf("its tables have changed from %s; raise its baton.Version, so that it is rebuilt", strings.Join(own[i].tables, ", "))
+		case i >= 0 && own[i].served && generation > 1 && !resumed:
+			return p.checkUnused(ctx, tx, generation)
 		case i >= 0:
 			return nil
 		case servedFrom(own, generation):
@@ -46,6 +48,17 @@ func (p *projection) Prepare(ctx context.Context, generation int, resumed bool) 
 		}
 		return p.serve(ctx, tx, generation)
 	})
+}
+
+// checkUnused catches a store that has been restored, and whose rebuild has come to a number that the
+// database has already finished with.
+func (p *projection) checkUnused(ctx context.Context, tx *sql.Tx, generation int) error {
+	var used bool
+	err := tx.QueryRowContext(ctx, `select exists (select 1 from `+p.versionsTable(generation)+`)`).Scan(&used)
+	if err == nil && used {
+		return fmt.Errorf("the database's generation %d was built from another log; rebuild the projection again", generation)
+	}
+	return err
 }
 
 // Activate points the readers' views at a generation, and drops those before it.

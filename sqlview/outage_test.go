@@ -3,6 +3,7 @@ package sqlview_test
 import (
 	"database/sql"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
@@ -38,6 +39,24 @@ func TestAServerThatIsDownParksNothing(t *testing.T) {
 	awaitTrouble(t, node, "connect")
 	check(t, server.Restart())
 	batontest.Equal(t, s.matchesLog(t, node, db), 3)
+}
+
+// G5, G6: an owner that freezes inside a transaction neither holds up its successor nor has any effect.
+func TestAFrozenOwnerLosesItsTransaction(t *testing.T) {
+	t.Parallel()
+	db, g := connect(t, newPostgres(t)), newGate()
+	frozen := newShop(db, 1, func(tx *sqlview.Tx, _ sold) error { g.pass(tx); return nil })
+	successor := newShop(db, 1, nil)
+	old, next := batontest.Start(t, frozen.app), batontest.Start(t, successor.app)
+	thaw := sync.OnceFunc(func() { close(g.open) })
+	defer thaw()
+	frozen.sellAt(t, old.Node, "gate")
+	<-g.reached
+
+	successor.sellAt(t, next.Node, "gate")
+	batontest.Equal(t, successor.matchesLog(t, next.Node, db), 1)
+	thaw()
+	batontest.Equal(t, frozen.matchesLog(t, old.Node, db), 1)
 }
 
 func TestAFullSQLiteFileParksNothing(t *testing.T) {

@@ -172,6 +172,14 @@ func TestADatabaseThatIsAheadOfTheLogIsNoticed(t *testing.T) {
 		awaitTrouble(t, second, "from another log")
 		check(t, second.Rebuild(t.Context(), "sales"))
 		batontest.Equal(t, s.matchesLog(t, second, db), 1)
+		check(t, second.Stop(t.Context()))
+
+		third := s.open(t, "memory://")
+		awaitTrouble(t, third, "serves a later generation")
+		check(t, third.Rebuild(t.Context(), "sales"))
+		awaitTrouble(t, third, "rebuild the projection again")
+		check(t, third.Rebuild(t.Context(), "sales"))
+		batontest.Equal(t, s.matchesLog(t, third, db), 0)
 	})
 }
 
