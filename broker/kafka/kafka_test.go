@@ -88,7 +88,7 @@ func testLateAck(t *testing.T, server *servers.Server) {
 	for _, key := range []string{"a", "d"} {
 		testserver.Must(t, topic.Publish(ctx, broker.Message[int]{Key: key}))
 	}
-	if <-started == <-started {
+	if one, other := <-started, <-started; one == other {
 		t.Fatal("the keys share a shard")
 	}
 	second, _ := join(func(_ context.Context, d broker.Delivery[int]) error {
