@@ -2,6 +2,7 @@ package baton
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"fmt"
 	"strings"
@@ -12,7 +13,7 @@ import (
 
 // admit checks all that can be checked without the aggregate's state. Even with an error it
 // returns the command, so that the refusal can name it.
-func (c Caller) admit(command Command, call *core.Call) (admitted *core.Command, plan *wait.Plan, refusal *Error) {
+func (c Caller) admit(ctx context.Context, command Command, call *core.Call) (admitted *core.Command, plan *wait.Plan, refusal *Error) {
 	n := c.node
 	admitted = &core.Command{
 		ID: core.NewID(), RequestID: call.RequestID, Name: command.Name, Body: command.body(),
@@ -50,7 +51,7 @@ func (c Caller) admit(command Command, call *core.Call) (admitted *core.Command,
 		return admitted, nil, refusal
 	}
 	admitted.Stream = core.StreamOf(admitted.Ref)
-	if err := n.decode(t, admitted); err != nil {
+	if err := n.decode(ctx, t, admitted, call.RequestID != ""); err != nil {
 		return admitted, nil, n.explain(err, "a command's validation failed")
 	}
 	return admitted, plan, nil
@@ -86,14 +87,24 @@ func (n *Node) isOwn(context string) bool {
 	return context == "" || strings.EqualFold(context, n.app.context)
 }
 
-func (n *Node) decode(t *commandType, c *core.Command) (err error) {
+// decode gives a command its decider. A retry gets its first outcome, even if time or a new build
+// has made it invalid since: a refusal would invite its caller to send it under a new id.
+func (n *Node) decode(ctx context.Context, t *commandType, c *core.Command, mayBeRetry bool) (err error) {
 	defer core.Recover(&err)
 	decider, refusal := t.bind(n, c.Body, false)
-	if refusal != nil {
-		return refusal
+	if refusal == nil {
+		c.Decider = decider
+		return nil
 	}
-	c.Decider = decider
-	return nil
+	if decider != nil && mayBeRetry {
+		switch earlier, err := n.store.FindRequest(ctx, c.Stream, c.RequestID); {
+		case err != nil:
+			return unavailable(err)
+		case earlier != nil && decider.Matches(earlier):
+			return nil
+		}
+	}
+	return refusal
 }
 
 // explain returns what a caller is told of an error. One from users' code is only logged.

@@ -81,7 +81,7 @@ func (c Caller) Accept(ctx context.Context, command Command, options ...CallOpti
 
 func (c Caller) start(ctx context.Context, command Command, call core.Call, stream bool) answer {
 	m := measure{call: metrics.Begin()}
-	admitted, plan, err := c.admit(command, &call)
+	admitted, plan, err := c.admit(ctx, command, &call)
 	if err == nil && ctx.Err() != nil {
 		err = core.Because(ErrCanceled, ctx.Err())
 	}
@@ -104,16 +104,15 @@ func (c Caller) start(ctx context.Context, command Command, call core.Call, stre
 type answer struct {
 	wait   *wait.Wait
 	result Result
-	own    ID // if set, the only command whose results the caller may see
+	// An outside caller may see all only of their own command.
+	caller Caller
+	own    ID
 
 	measure measure
 }
 
 func (c Caller) answer(w *wait.Wait, id ID) answer {
-	if c.source == core.Outside {
-		return answer{wait: w, own: id}
-	}
-	return answer{wait: w}
+	return answer{wait: w, caller: c, own: id}
 }
 
 func (a answer) last(ctx context.Context) (Result, error) {
@@ -138,11 +137,22 @@ func (a answer) each(ctx context.Context, yield func(Result, error) bool) {
 	}
 }
 
-// redact hides what a derived command returned, such as the balance of whoever was paid.
+// redact hides what a derived command returned, such as the balance of whoever was paid, and how
+// busy its aggregate is.
 func (a *answer) redact(r *Result) {
-	if a.own != (ID{}) && r.CommandID != a.own {
-		r.Results = nil
+	if a.caller.source != core.Outside || r.CommandID == a.own {
+		return
 	}
+	if r.Results = nil; !a.caller.mayReadAny(r.Ref) {
+		r.Version = 0
+	}
+}
+
+// mayReadAny reports whether an aggregate's policy permits the caller without a state to go by.
+func (c Caller) mayReadAny(ref Ref) bool {
+	defer core.Recover(new(error))
+	a := c.node.app.aggregates.find(ref.Aggregate)
+	return a != nil && c.node.isOwn(ref.Context) && a.newState().permits(c.principal)
 }
 
 // limit settles how long a call waits.

@@ -1,6 +1,7 @@
 package baton_test
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -214,9 +215,54 @@ func TestRebuildWhileServing(t *testing.T) {
 
 func TestANewIndexNeedsANewVersion(t *testing.T) {
 	config := baton.Config{Store: t.TempDir()}
-	must(t, open(t, newTill(euros, firstBuild).app, config).Stop(t.Context()))
+	old := newTill(euros, firstBuild)
+	node := open(t, old.app, config)
+	do(t, node, old.pay.To("a", paidEuros{1}), nil, settled)
+	must(t, node.Stop(t.Context()))
 	indexed := build{event: "paid", onView: []baton.Option{baton.Index("all", func(purse) (string, string) { return "all", "" })}}
 	if _, err := baton.Open(t.Context(), newTill(euros, indexed).app, config); err == nil || !strings.Contains(err.Error(), "baton.Version(2)") {
 		t.Fatal(err)
 	}
+
+	indexed.onView = append(indexed.onView, baton.Version(2))
+	l, all := newTill(euros, indexed), baton.Selection{Index: "all"}
+	_, release := l.fold.hold(t, "a")
+	node = open(t, l.app, config)
+	_, _, err := l.sums.List(t.Context(), node, all)
+	is(t, err, baton.ErrUnavailable)
+	release()
+	catchUp(t, node)
+	documents, _, err := l.sums.List(t.Context(), node, all)
+	same(t, "the index once it is built", fmt.Sprint(documents, err), "[{a 1 {1}}] <nil>")
+}
+
+type paidWithMore struct {
+	Euros int
+	Notes []string
+	Payer *string `json:",omitempty"`
+}
+
+func (p paidWithMore) Validate() error {
+	if p.Euros > 100 {
+		return errors.New("the limit is now 100")
+	}
+	return nil
+}
+
+// G2: a retry gets its first outcome from a build that has more fields and stricter rules.
+func TestARetryAcrossBuilds(t *testing.T) {
+	old, config := newTill(euros, firstBuild), baton.Config{Store: t.TempDir()}
+	node := open(t, old.app, config)
+	do(t, node, old.pay.To("a", paidEuros{500}), nil, baton.RequestID("r"))
+	must(t, node.Stop(t.Context()))
+
+	l := newTill(func(p paidWithMore) int { return p.Euros }, firstBuild)
+	node = open(t, l.app, config)
+	same(t, "retry", brief(do(t, node, l.pay.To("a", paidWithMore{Euros: 500}), nil, baton.RequestID("r"), committed)), "a committed succeeded v1 yes duplicate")
+	do(t, node, l.pay.To("a", paidWithMore{Euros: 500}), baton.ErrInvalidCommand, baton.RequestID("s"))
+
+	do(t, node, l.pay.To("b", paidWithMore{Payer: new("")}), nil)
+	events, err := l.purses.Events(t.Context(), node, "b", 1)
+	must(t, err)
+	same(t, "a pointer to an empty value", string(events[0].Data), `{"Euros":0,"Notes":[],"Payer":""}`)
 }

@@ -70,7 +70,7 @@ type CommandType[C any] struct {
 func (t *CommandType[C]) To(id string, value C) Command {
 	c := Command{Context: t.context, Aggregate: t.aggregate, ID: id, Name: t.names[0]}
 	var err error
-	if c.Body, err = codec.Marshal(&value); err != nil {
+	if c.Body, err = codec.MarshalInput(&value); err != nil {
 		c.err = core.Because(ErrMalformedCommand.Withf("the %s command's value cannot be written as JSON: %v", c.Name, err), err)
 	}
 	return c
@@ -87,7 +87,8 @@ type commandType struct {
 	aggregate *aggregateType
 	name      string
 	goType    reflect.Type
-	// bind decodes and validates a body. Stored says that a build of this service has admitted it.
+	// bind decodes and validates a body, as [kernel.Model] describes. Stored says that a build of
+	// this service has admitted it.
 	bind func(n *Node, body []byte, stored bool) (core.Decider, *Error)
 	// permits is the policy's answer for a new command or, given its entry, for an earlier one.
 	permits func(p Principal, s core.State, earlier *store.Entry) bool
@@ -127,7 +128,10 @@ func DefineCommand[S, C any](a *Aggregate[S], name string, decide func(*Decision
 	hasRules := schema.HasRules(t.goType)
 	t.bind = func(n *Node, body []byte, stored bool) (core.Decider, *Error) {
 		d := &decider[S, C]{commandType: t, node: n, decide: decide}
-		return d, d.read(body, stored, hasRules)
+		if err := d.read(body, stored); err != nil {
+			return nil, err
+		}
+		return d, d.validate(hasRules)
 	}
 	return &CommandType[C]{a.app.context, a.name, names}
 }
@@ -161,7 +165,7 @@ type decider[S, C any] struct {
 	fingerprint [16]byte
 }
 
-func (d *decider[S, C]) read(body []byte, stored, hasRules bool) *Error {
+func (d *decider[S, C]) read(body []byte, stored bool) *Error {
 	err := codec.UnmarshalInput(body, &d.value)
 	if stored && errors.Is(err, codec.ErrUnknownField) {
 		path, _ := codec.Explain(err)
@@ -171,6 +175,13 @@ func (d *decider[S, C]) read(body []byte, stored, hasRules bool) *Error {
 	} else if err != nil {
 		return schema.Malformed(err)
 	}
+	if d.fingerprint, err = codec.Fingerprint(&d.value); err != nil {
+		return schema.Malformed(err)
+	}
+	return nil
+}
+
+func (d *decider[S, C]) validate(hasRules bool) *Error {
 	if hasRules {
 		if err := schema.Validate(&d.value); err != nil {
 			return err
@@ -180,9 +191,6 @@ func (d *decider[S, C]) read(body []byte, stored, hasRules bool) *Error {
 		if err := own.Validate(); err != nil {
 			return ErrInvalidCommand.Withf("%s", storableText(err.Error()))
 		}
-	}
-	if d.fingerprint, err = codec.Fingerprint(&d.value); err != nil {
-		return schema.Malformed(err)
 	}
 	return nil
 }

@@ -64,7 +64,7 @@ func TestOneRequestIDHasOneOutcome(t *testing.T) {
 			r = do(t, node, l.add.To("a", add{Do: "nothing"}), nil, baton.RequestID("no change"), committed)
 			same(t, "no change", brief(r)+r.Results.String(), `a committed succeeded v1 yes duplicate{"sum":5}`)
 			r = do(t, node, l.add.To("a", add{N: 7, Do: "refuse"}), errRefused, baton.RequestID("rejection"), committed)
-			same(t, "rejection", brief(r), "a committed rejected v1 no duplicate pending[committed]")
+			same(t, "rejection", brief(r)+r.Results.String(), `a committed rejected v1 no duplicate pending[committed]{"sum":12}`)
 			do(t, node, l.add.To("a", add{N: 6}), baton.ErrRequestIDReused, baton.RequestID("events"))
 			do(t, node, l.bump.To("a", add{N: 5}), baton.ErrRequestIDReused, baton.RequestID("events"))
 			same(t, "sum and new decisions", []int{l.sum(t, node, "a"), int(l.decided.Load() - decided)}, []int{6, 0})

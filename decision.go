@@ -17,8 +17,8 @@ import (
 // maxEntryBytes bounds the events and results of one decision.
 const maxEntryBytes = 16 << 20
 
-// A Decision gathers what a command leads to. All of it commits together, or none of it if decide
-// returns an error. It must not be used after decide has returned.
+// A Decision gathers what a command leads to. All of it commits together; a rejection keeps only
+// the results. It must not be used after decide has returned.
 type Decision struct {
 	Ref       Ref
 	Version   uint64    // of the state that is being decided on; zero if the aggregate is new
@@ -71,11 +71,15 @@ func (d *Decision) Result(name string, value any) {
 // It replaces the aggregate's timer under the same key, if there is one.
 func (d *Decision) Schedule(key string, at time.Time, command Command) {
 	stored, err := d.node.app.store(command)
-	if d.fail(err); !d.checkKey(key) || err != nil {
+	if bad := core.CheckID("id that a timer is for", command.ID); bad != nil && command.ID != "" {
+		d.fail(errors.New(bad.Message))
+	}
+	if d.fail(err); !d.checkKey(key) {
 		return
 	}
+	// The space keeps the id apart from those that a saga of the key's name derives.
 	records, err := timer.Set(&timer.Timer{
-		ID: core.DeriveID(d.entry.ID, key, len(d.timers)), Stream: d.entry.Stream, Key: key, At: at.UTC(), Command: stored, Sender: d.Principal,
+		ID: core.DeriveID(d.entry.ID, "timer "+key, len(d.timers)), Stream: d.entry.Stream, Key: key, At: at.UTC(), Command: stored, Sender: d.Principal,
 	}, d.node.store.Partitions())
 	d.fail(err)
 	d.timers = append(d.timers, records...)
@@ -107,11 +111,14 @@ func (d *Decision) finish(verdict error) ([]store.Record, error) {
 		*d = Decision{}
 		decisions.Put(d)
 	}()
-	if refusal, ok := errors.AsType[*Error](verdict); ok {
-		return nil, &Error{Code: storableText(refusal.Code), Message: storableText(refusal.Message), Retry: refusal.Retry || refusal.Code == ""}
+	refusal, refused := errors.AsType[*Error](verdict)
+	if refused {
+		d.err = nil // it was about events and timers, which a refusal drops
+	} else {
+		d.fail(verdict)
+		d.entry.Events = d.events
 	}
-	d.fail(verdict)
-	if d.entry.Events = d.events; len(d.results) > 0 && d.err == nil {
+	if len(d.results) > 0 && d.err == nil {
 		d.entry.Results, d.err = codec.Object(d.results)
 	}
 	if size := d.entry.Size(); size > maxEntryBytes {
@@ -119,6 +126,9 @@ func (d *Decision) finish(verdict error) ([]store.Record, error) {
 	}
 	if d.err != nil {
 		return nil, core.Because(ErrFailed, d.err)
+	}
+	if refused {
+		return nil, &Error{Code: storableText(refusal.Code), Message: storableText(refusal.Message), Retry: refusal.Retry || refusal.Code == ""}
 	}
 	return d.timers, nil
 }

@@ -27,11 +27,7 @@ func (m model) Bind(c *core.Command) (core.Decider, *Error) {
 	if err != nil {
 		return nil, ErrOutdated.Withf("this build does not know the command %q of %s", c.Name, c.Ref.Aggregate)
 	}
-	decider, err := t.bind(m.Node, c.Body, true)
-	if err != nil {
-		return nil, err
-	}
-	return decider, nil
+	return t.bind(m.Node, c.Body, true)
 }
 
 func (m model) New(stream store.Stream) core.State {
@@ -135,18 +131,23 @@ func (a *Aggregate[S]) StateAt(m *Meta) (S, error) {
 	if m.Ref.Aggregate != a.name {
 		return *new(S), Permanent(fmt.Errorf("baton: StateAt of %s was called for an event of %s", a.name, m.Ref.Aggregate))
 	}
-	l, err := m.node.past.load(m.ctx, m.node, a.aggregateType, core.StreamOf(m.Ref), m.Version)
+	l, err := m.node.past.load(m, a.aggregateType)
 	if err != nil {
 		return *new(S), err
 	}
 	return stateOf[S](l.state), nil
 }
 
-// pastStates remembers the state that handlers last asked for. They go through an aggregate in
+// pastStates remembers the state that each subscription last asked for. They go through an aggregate in
 // order, often behind its snapshot, and would otherwise replay all of it for each event.
 type pastStates struct {
 	mu     sync.Mutex
-	states *cache.Map[store.Stream, *pastState]
+	states *cache.Map[pastKey, *pastState]
+}
+
+type pastKey struct {
+	subscription string
+	stream       store.Stream
 }
 
 type pastState struct {
@@ -156,14 +157,16 @@ type pastState struct {
 
 func (*pastState) Pinned() bool { return false }
 
-func (p *pastStates) load(ctx context.Context, n *Node, a *aggregateType, stream store.Stream, version uint64) (l loaded, err error) {
+func (p *pastStates) load(m *Meta, a *aggregateType) (l loaded, err error) {
 	const budget, overhead, furthest = 16 << 20, 256, 4 * replayPage
+	ctx, n, stream, version := m.ctx, m.node, core.StreamOf(m.Ref), m.Version
+	key := pastKey{m.subscription, stream}
 	var start view.Document
 	p.mu.Lock()
 	if p.states == nil {
-		p.states = cache.New[store.Stream, *pastState](budget)
+		p.states = cache.New[pastKey, *pastState](budget)
 	}
-	if known, ok := p.states.Get(stream); ok {
+	if known, ok := p.states.Get(key); ok {
 		start = known.Document
 	}
 	p.mu.Unlock()
@@ -181,9 +184,9 @@ func (p *pastStates) load(ctx context.Context, n *Node, a *aggregateType, stream
 		known.Version = l.version
 		p.mu.Lock()
 		defer p.mu.Unlock()
-		p.states.Delete(stream)
+		p.states.Delete(key)
 		p.states.Trim()
-		p.states.Put(stream, known)
+		p.states.Put(key, known)
 		p.states.Weigh(known, overhead+len(known.Value))
 	}
 	return l, nil

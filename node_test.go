@@ -105,6 +105,9 @@ func TestMistakesFailOpenAndNameTheCulprit(t *testing.T) {
 		`positiv`: func(l *lab) {
 			baton.DefineCommand(l.counters, "c", func(*baton.Decision, counter, misspelt) error { return nil })
 		},
+		`not a pointer`: func(l *lab) {
+			baton.DefineCommand(l.counters, "c", func(*baton.Decision, counter, *item) error { return nil })
+		},
 		`saga "s": say what a rejected command does`: func(l *lab) { baton.NewSaga(l.app, "s") },
 		`projection "p": it has no handlers`:         func(l *lab) { baton.NewProjection(l.app, "p") },
 		`projection "snapshot": that is the name of`: func(l *lab) { baton.On(baton.NewProjection(l.app, "snapshot"), project) },

@@ -125,7 +125,7 @@ func TestClosedByDefault(t *testing.T) {
 	same(t, "her states", len(states), 1)
 
 	r := do(t, ann, l.bump.To("a", add{N: 1, Pass: []string{"b"}}), nil, baton.Wait("handled(relay) > committed"))
-	same(t, "another's results, by way of a saga", []string{r.Ref.String(), r.Results.String()}, []string{"lab.counter/t/b", "{}"})
+	same(t, "another's results, by way of a saga", []any{r.Ref.String(), r.Results.String(), r.Version}, []any{"lab.counter/t/b", "{}", uint64(0)})
 }
 
 // G4: a tail misses nothing, and resumes from any entry's cursor.

@@ -2,6 +2,7 @@ package baton_test
 
 import (
 	"fmt"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -118,4 +119,21 @@ func TestAFailingTimerIsKept(t *testing.T) {
 	node = open(t, mended.app, baton.Config{Store: d.crash(t).url, Now: mended.now})
 	catchUp(t, node)
 	same(t, "sums", []int{a.sum(t, node, "a"), a.sum(t, node, "b")}, []int{1, 1})
+}
+
+func TestATimerIsNotTakenForASagasCommand(t *testing.T) {
+	l := newLab()
+	both := baton.DefineCommand(l.counters, "both", func(d *baton.Decision, _ counter, r remind) error {
+		d.Schedule("relay", d.Now, l.bump.To(r.Target, add{N: 100}))
+		d.Emit(added{N: 1, Pass: []string{r.Target}})
+		return nil
+	}, baton.MayCreate())
+	node := open(t, l.app, baton.Config{})
+	do(t, node, l.add.To("b", add{}), nil)
+	do(t, node, both.To("a", remind{Target: "b"}), nil)
+	catchUp(t, node)
+	same(t, "sum", l.sum(t, node, "b"), 101)
+
+	// An id that no store could hold must never reach one.
+	do(t, node, both.To("a", remind{Target: strings.Repeat("x", 2500)}), baton.ErrFailed)
 }

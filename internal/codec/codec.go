@@ -20,14 +20,18 @@ import (
 type Raw = jsontext.Value
 
 var (
-	plain   = json.JoinOptions(jsonv1.FormatDurationAsNano(true), json.Deterministic(true))
+	plain   = json.JoinOptions(jsonv1.FormatDurationAsNano(true), jsonv1.OmitEmptyWithLegacySemantics(true), json.Deterministic(true))
 	strict  = json.JoinOptions(plain, json.RejectUnknownMembers(true))
 	input   = json.JoinOptions(strict, json.MatchCaseInsensitiveNames(true), jsonv1.MatchCaseSensitiveDelimiter(true))
+	keepNil = json.JoinOptions(plain, json.FormatNilSliceAsNull(true), json.FormatNilMapAsNull(true))
 	nonZero = json.JoinOptions(plain, json.OmitZeroStructFields(true))
 )
 
 // Marshal encodes a value.
 func Marshal[T any](value T) ([]byte, error) { return json.MarshalOf(value, plain) }
+
+// MarshalInput encodes a command's value, so that it decodes to the same: nil stays nil.
+func MarshalInput[T any](value *T) ([]byte, error) { return json.MarshalOf(value, keepNil) }
 
 // MarshalDynamic is Marshal for a value whose type is only known at run time, and is faster for that.
 func MarshalDynamic(value any) ([]byte, error) { return json.Marshal(value, plain) }

@@ -19,7 +19,8 @@ import (
 
 // A Model is the domain, its types erased.
 type Model interface {
-	// Bind decodes and validates a command.
+	// Bind decodes and validates a command. One that decodes but is invalid comes with both: it may
+	// be the retry of a request that was valid in its time.
 	Bind(*core.Command) (core.Decider, *core.Error)
 	// New returns the state of an aggregate that has no events.
 	New(store.Stream) core.State

@@ -46,7 +46,7 @@ func (l *lane) Run() {
 			if l.running = false; cap(commands) <= 4 {
 				l.queue = commands[:0]
 			}
-			p.lanes.Weigh(l, laneOverhead+l.size)
+			p.lanes.Weigh(l, laneOverhead+min(l.size, p.heaviest))
 			p.lanes.Trim()
 			p.mu.Unlock()
 			return
@@ -114,9 +114,9 @@ func (l *lane) decide(c *core.Command, w *write) (err error) {
 		decider, refusal = l.partition.kernel.Model.Bind(c)
 	}
 	switch {
-	case refusal != nil && (earlier != nil || refusal.Status() == core.Failed):
+	case decider == nil && (earlier != nil || refusal.Status() == core.Failed):
 		return refusal
-	case refusal != nil:
+	case refusal != nil && earlier == nil:
 	case earlier != nil && c.Source.Guarded() && !decider.Permits(c.Principal, l.state, earlier):
 		return core.ErrForbidden
 	case earlier != nil && !decider.Matches(earlier):

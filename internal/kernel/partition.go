@@ -31,6 +31,7 @@ type Partition struct {
 
 	mu       sync.Mutex
 	lanes    *cache.Map[store.Stream, *lane]
+	heaviest int     // the most that a lane counts for, so that a long history is not evicted at every turn
 	seen     *filter // every request and stream in the log, once complete
 	complete bool
 
@@ -41,8 +42,9 @@ type Partition struct {
 func (k *Kernel) Open(lease store.Lease) *Partition {
 	p := &Partition{
 		kernel: k, lease: lease, work: core.NewGate(math.MaxInt32),
-		lanes: cache.New[store.Stream, *lane](k.CacheBytes / k.Store.Partitions()),
-		seen:  newFilter(lease.Head), complete: lease.Head == 0,
+		lanes:    cache.New[store.Stream, *lane](k.CacheBytes / k.Store.Partitions()),
+		heaviest: k.CacheBytes / k.Store.Partitions() / 4,
+		seen:     newFilter(lease.Head), complete: lease.Head == 0,
 	}
 	p.head.Store(lease.Head)
 	p.observers.Store(new([]func(*store.Batch)))

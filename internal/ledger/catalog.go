@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/binary"
 	"fmt"
+	"slices"
 
 	"github.com/baton-go/baton/store"
 )
@@ -41,6 +42,9 @@ type Listing struct {
 	Serving    int `json:"serving"`    // the one that readers see; earlier during a rebuild
 	Dropped    int `json:"dropped"`    // those up to this one have been deleted
 
+	// ServedIndexes are those of Serving, during a rebuild.
+	ServedIndexes []string `json:"servedIndexes,omitempty"`
+
 	// Start is, for each partition, the last position before the subscription began.
 	Start []uint64 `json:"start,omitempty"`
 }
@@ -50,6 +54,14 @@ func (l *Listing) Space() Space { return SpaceOf(l.Name, l.Generation) }
 
 // Rebuilding reports whether readers still see an earlier generation.
 func (l *Listing) Rebuilding() bool { return l.Serving != l.Generation }
+
+// Serves reports whether the generation that readers see has an index.
+func (l *Listing) Serves(index string) bool {
+	if l.Rebuilding() {
+		return slices.Contains(l.ServedIndexes, index)
+	}
+	return slices.Contains(l.Indexes, index)
+}
 
 // StartOf is the last position of a partition that the subscription never sees.
 func (l *Listing) StartOf(partition int) uint64 {

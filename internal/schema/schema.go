@@ -55,23 +55,6 @@ type field struct {
 
 func (f field) String() string { return f.owner.Name() + "." + f.Name }
 
-// CheckStorable returns an error if a value of the type would not come back whole from JSON.
-func CheckStorable(t reflect.Type) error {
-	for _, f := range fields(t) {
-		tag, bottom := f.Tag.Get("json"), inner(f.Type)
-		switch kind := bottom.Kind(); {
-		case f.Name == "_":
-		case !f.IsExported() && !f.Anonymous:
-			return fmt.Errorf("the field %s is unexported, so it would be lost when stored", f)
-		case tag == "-":
-			return fmt.Errorf(`the field %s is tagged json:"-", so it would be lost when stored`, f)
-		case kind == reflect.Func, kind == reflect.Chan, kind == reflect.Interface && bottom.NumMethod() > 0:
-			return fmt.Errorf("the field %s holds a %s, which cannot be read back from JSON", f, kind)
-		}
-	}
-	return nil
-}
-
 // Shape is a hash of a version and of a type's stored form.
 func Shape(t reflect.Type, version int) uint32 {
 	var text strings.Builder

@@ -33,6 +33,9 @@ func HasRules(t reflect.Type) bool {
 
 // CheckRules returns an error if a type's validate tags are wrong, or would be passed over.
 func CheckRules(t reflect.Type) (err error) {
+	if t.Kind() == reflect.Pointer {
+		return fmt.Errorf("its type must be %s, not a pointer to that", t.Elem())
+	}
 	if HasRules(t) && t.Kind() != reflect.Struct {
 		return fmt.Errorf("%s has validate tags inside, so it must be a struct", t)
 	}

@@ -41,6 +41,9 @@ func (s *Service) enlist(ctx context.Context, d *Definition) (*ledger.Listing, e
 }
 
 func (d *Definition) nextGeneration(l *ledger.Listing) (*ledger.Listing, error) {
+	if !l.Rebuilding() {
+		l.ServedIndexes = l.Indexes
+	}
 	l.Version, l.Indexes, l.Generation = d.Version, d.Indexes, l.Generation+1
 	return l, nil
 }
@@ -143,7 +146,9 @@ func (s *Service) finishRebuild(ctx context.Context, sub *subscription, listing 
 		return fmt.Errorf("activating %s: %w", sub.Name, err)
 	}
 	served, err := ledger.Update(ctx, s.Store, ledger.CatalogPrefix+sub.Name, func(l *ledger.Listing) (*ledger.Listing, error) {
-		l.Serving = max(l.Serving, listing.Generation)
+		if l.Serving < listing.Generation {
+			l.Serving, l.ServedIndexes = listing.Generation, listing.Indexes
+		}
 		return l, nil
 	})
 	if err == nil {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/baton-go/baton/internal/core"
 	"github.com/baton-go/baton/internal/ledger"
 	"github.com/baton-go/baton/store"
 )
@@ -39,7 +40,7 @@ type Selection struct {
 func (r *Reader) Get(ctx context.Context, stream store.Stream) (Found, error) {
 	for {
 		space := r.space()
-		values, current, err := r.get(ctx, space, Key(space, stream))
+		values, current, err := r.get(ctx, space, "", Key(space, stream))
 		if err != nil {
 			return Found{}, err
 		}
@@ -75,7 +76,7 @@ func (r *Reader) list(ctx context.Context, space ledger.Space, s Selection) (doc
 			keys = append(keys, Key(space, store.Stream(record.Value)))
 		}
 	}
-	values, current, err := r.get(ctx, space, keys...)
+	values, current, err := r.get(ctx, space, s.Index, keys...)
 	if !current {
 		return nil, "", false, err
 	}
@@ -104,7 +105,7 @@ func (r *Reader) space() ledger.Space { return ledger.SpaceOf(r.Name, int(r.serv
 
 // get reads keys and then the catalog, which says whether space was still being served.
 // A generation is dropped only after that has changed.
-func (r *Reader) get(ctx context.Context, space ledger.Space, keys ...string) (values [][]byte, current bool, err error) {
+func (r *Reader) get(ctx context.Context, space ledger.Space, index string, keys ...string) (values [][]byte, current bool, err error) {
 	key := ledger.CatalogPrefix + r.Name
 	if values, err = r.Store.Get(ctx, append(keys, key)...); err != nil {
 		return nil, false, err
@@ -112,6 +113,9 @@ func (r *Reader) get(ctx context.Context, space ledger.Space, keys ...string) (v
 	listing, err := ledger.Decode[ledger.Listing](key, values[len(keys)])
 	if listing == nil {
 		return nil, false, fmt.Errorf("the view %q has no listing in the catalog: %w", r.Name, err)
+	}
+	if index != "" && !listing.Serves(index) {
+		return nil, false, core.ErrUnavailable.Withf("the index %s can be read once the rebuild of %s is complete", index, r.Name)
 	}
 	r.serving.Store(int64(listing.Serving))
 	return values, ledger.SpaceOf(r.Name, listing.Serving) == space, nil

@@ -172,6 +172,9 @@ func (d *Directory) resolve(hop *core.Hop, root core.Ref, generation int) *core.
 	if s == nil {
 		return core.ErrInvalidWait.Withf("%s has no subscription named %q", d.Context, hop.Subscription)
 	}
+	if generation == 0 && !slices.Contains(s.Aggregates, root.Aggregate) {
+		return core.ErrInvalidWait.Withf("%s does not follow %s; if a saga's commands lead to it, put it after that saga's hop, or use settled", s.Name, root.Aggregate)
+	}
 	hop.Subscription = s.Name
 	return nil
 }

@@ -13,6 +13,7 @@ var directory = &Directory{
 	Subscriptions: []Subscription{
 		{Name: Snapshot, Aggregates: []string{"account"}},
 		{Name: "statement", Aggregates: []string{"account"}},
+		{Name: "rates", Aggregates: []string{"currency"}},
 		{Name: "transfers", Derives: true, Aggregates: []string{"account"}},
 		{Name: "Fees.charge", Derives: true, Aggregates: []string{"account"}},
 	},
@@ -55,6 +56,7 @@ func TestInvalidPlansNameTheCause(t *testing.T) {
 		"handled(statement":                    `does not end with ")"`,
 		"handled(nobody)":                      `no subscription named "nobody"`,
 		"handled(statement) > committed":       "sends no commands",
+		"handled(transfers, rates)":            "does not follow account",
 		"committed > accepted":                 "cannot follow",
 		"committed > committed":                "cannot follow",
 		"settled > committed":                  "cannot follow",
