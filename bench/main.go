@@ -4,6 +4,7 @@ package main
 import (
 	"os"
 
+	"github.com/baton-go/baton/bench/brokerbench"
 	"github.com/baton-go/baton/bench/commandbench"
 	"github.com/baton-go/baton/bench/harness"
 	"github.com/baton-go/baton/bench/socketbench"
@@ -15,5 +16,5 @@ func main() {
 		commandbench.Sizes(os.Args[2:])
 		return
 	}
-	harness.Main(commandbench.Suite(), socketbench.Suite(), topicbench.Suite())
+	harness.Main(commandbench.Suite(), socketbench.Suite(), brokerbench.Suite(), topicbench.Suite())
 }
