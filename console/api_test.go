@@ -317,3 +317,14 @@ func TestBadInputIsRefusedByName(t *testing.T) {
 		s.expect(c.route, c.body, c.status, c.names)
 	}
 }
+
+// G10: a console that is not told it is behind a credential cannot make money with an unexposed command.
+func TestUnexposedCommandsNeedLeave(t *testing.T) {
+	t.Parallel()
+	credit := `{"command": {"aggregate": "account", "id": "alice", "name": "credit", "body": {"amount": 5}}}`
+	for allowed, want := range map[bool]string{false: "command.unhandled", true: `"succeeded"`} {
+		s := start(t, console.Config{SendAnything: allowed})
+		s.openAccounts()
+		s.expect("api/send", credit, http.StatusOK, want)
+	}
+}

@@ -1,7 +1,7 @@
 // Package console is the operator's side of a service: its pages, the API behind them, and
 // Prometheus metrics. docs/operating.md describes all three.
 //
-// The handler reaches every tenant and every command, exposed or not, and asks for no credential.
+// The handler reads every tenant's data, exposed or not, and asks for no credential.
 // Package server puts it on the admin port, behind one. To mount it yourself, do the same:
 //
 //	mux.Handle("/ops/", requireOperator(http.StripPrefix("/ops", handler)))
@@ -22,6 +22,10 @@ import (
 type Config struct {
 	// ReadOnly refuses retry, skip, rebuild and sending commands.
 	ReadOnly bool
+
+	// SendAnything lets the operator send commands that are not exposed, or that their policies
+	// would refuse. Set it only behind a credential.
+	SendAnything bool
 
 	// Operator names who made a request, for the log and as the subject of the commands that they
 	// send. If it is nil or returns "", the name is "operator".

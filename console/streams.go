@@ -142,7 +142,11 @@ func (c *console) send(w http.ResponseWriter, r *http.Request) error {
 		return baton.ErrMalformedRequest.Withf("timeout must be a duration, such as 30s")
 	}
 	ctx, operator := r.Context(), c.operator(r)
-	caller := c.node.As(baton.Principal{Subject: operator, Tenant: s.Tenant})
+	principal := baton.Principal{Subject: operator, Tenant: s.Tenant}
+	caller := c.node.Outside(principal)
+	if c.SendAnything {
+		caller = c.node.As(principal)
+	}
 	f, logged := openFeed(w), false
 	for result := range caller.Stream(ctx, s.Command, baton.Wait(s.Wait), baton.Timeout(timeout), baton.RequestID(s.RequestID), baton.TraceParent(r.Header.Get("traceparent"))) {
 		if !logged {

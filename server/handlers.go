@@ -72,7 +72,7 @@ func (s *service) adminHandler(authenticate auth.Authenticator) (http.Handler, e
 	if err != nil {
 		return nil, err
 	}
-	pages, err := console.New(s.node, console.Config{Logger: s.logger})
+	pages, err := console.New(s.node, console.Config{Logger: s.logger, SendAnything: authenticate != nil})
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,7 @@ export async function send(root, query, signal) {
     fields = fieldFor(schema.properties ? "" : "body", schema, true);
     body.replaceChildren(fields.element);
     Object.assign(id, { required: !info?.creates, placeholder: info?.creates ? "a new one" : "" });
-    render(warning, info?.exposed === false && notice("warn", `${info.name} is not exposed: only the service's own code is meant to send it.`));
+    render(warning, info?.exposed === false && notice("warn", `${info.name} is not exposed: only the service's own code is meant to send it. The console can only if it has an admin token.`));
   };
   const chooseAggregate = () => {
     command.replaceChildren(...options(chosen().commands.map(({ name }) => name), query.command));
