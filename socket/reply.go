@@ -70,8 +70,11 @@ func (r *Router) Respond(token Token, parts ...[]byte) error {
 }
 
 // refuse ends a request that cannot have its reply, so that the requester need not wait for its timeout.
+// One that has left too much unread does wait, or refusals would pile up without bound.
 func (p *pair) refuse(sequence uint64, errno uint32) {
-	p.replyLane().sendOwn(zmp.ErrorReply, sequence, binary.BigEndian.AppendUint32(nil, errno))
+	if c := p.replyLane(); c.out.charge < p.socket.memory.replyHighWater() {
+		c.sendOwn(zmp.ErrorReply, sequence, binary.BigEndian.AppendUint32(nil, errno))
+	}
 }
 
 // Reply answers a request, and uses the token up only if it succeeds. It waits, as Send does, for room, or

@@ -178,3 +178,16 @@ func TestAPeerThatAsksAndNeverReadsIsDisconnected(t *testing.T) {
 		t.until("memory freed", func() bool { return r.Status().Memory == 0 })
 	})
 }
+
+func TestRefusalsToAPeerThatNeverReadsCostBoundedMemory(test *testing.T) {
+	test.Parallel()
+	t := newRig(test, "inproc") // the kernel's buffers would take far longer to fill
+	const limit = 1 << 20
+	r := t.router(socket.Options{MemoryLimit: limit})
+	w := t.wireDealer(r.Socket, "w")
+	for sequence := uint64(1); sequence <= 50_000; sequence++ {
+		w.send(zmp.Request, sequence, "q")
+		t.fails(r.Respond(t.next(r.Socket).Token), socket.ErrInvalidArgument) // as for a reply over the peer's limit
+	}
+	equal(t, "memory is within the send queues' share", r.Status().Memory < limit/4, true)
+}
