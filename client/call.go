@@ -71,7 +71,8 @@ func (c *call) run(ctx context.Context) baton.Result {
 // settle makes an attempt's result true of the whole call.
 func (c *call) settle(r *baton.Result) {
 	r.Duplicate = r.Duplicate && !c.freshID
-	recorded := r.Error != nil && !r.Error.Retry && !core.Reserved(r.Error.Code)
+	// An authenticator may refuse with a code of its own too, but does so before the commit's hop.
+	recorded := r.Error != nil && r.Hop.Stage == baton.Committed && !r.Error.Retry && !core.Reserved(r.Error.Code)
 	switch {
 	case c.committed || r.Committed == baton.CommittedYes:
 		c.committed, r.Committed = true, baton.CommittedYes

@@ -216,18 +216,32 @@ func TestALostAnswerIsAskedForAgain(t *testing.T) {
 }
 
 func TestARefusalAfterALostAnswerDoesNotDenyTheCommit(t *testing.T) {
-	b, node := serveBank(t)
-	var calls atomic.Int32
-	server := listen(t, node, socketapi.Config{Authenticate: func(*http.Request) (baton.Principal, error) {
-		if calls.Add(1) > 1 {
-			return baton.Principal{}, errors.New("expired")
+	ownCode := baton.Reject("token.expired", "sign in again")
+	for refusal, want := range map[error]error{errors.New("expired"): baton.ErrUnauthenticated, ownCode: ownCode} {
+		b, node := serveBank(t)
+		var calls atomic.Int32
+		server := listen(t, node, socketapi.Config{Authenticate: func(*http.Request) (baton.Principal, error) {
+			if calls.Add(1) > 1 {
+				return baton.Principal{}, refusal
+			}
+			return baton.Principal{}, nil
+		}})
+		var cutAt atomic.Pointer[string]
+		cutAt.Store(new("balance"))
+		r, err := dial(t, at(cutter(t, server.Addr(), &cutAt))).Execute(t.Context(), b.Deposit.To("alice", bank.Deposit{Amount: 5}))
+		if !errors.Is(err, want) || r.Committed != baton.CommittedUnknown {
+			t.Errorf("got %+v, %v", r, err)
 		}
-		return baton.Principal{}, nil
-	}})
+	}
+}
+
+func TestARecordedRejectionSettlesALostAnswer(t *testing.T) {
+	b, node := serveBank(t)
 	var cutAt atomic.Pointer[string]
-	cutAt.Store(new("balance"))
-	r, err := dial(t, at(cutter(t, server.Addr(), &cutAt))).Execute(t.Context(), b.Deposit.To("alice", bank.Deposit{Amount: 5}))
-	if !errors.Is(err, baton.ErrUnauthenticated) || r.Committed != baton.CommittedUnknown {
+	cutAt.Store(new("insufficient"))
+	c := dial(t, at(cutter(t, listen(t, node, socketapi.Config{}).Addr(), &cutAt)))
+	r, err := c.Execute(t.Context(), b.Withdraw.To("alice", bank.Withdraw{Amount: 1000}))
+	if r.Status != baton.Rejected || r.Committed != baton.CommittedNo || cutAt.Load() != nil {
 		t.Errorf("got %+v, %v", r, err)
 	}
 }
