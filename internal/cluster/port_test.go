@@ -108,6 +108,27 @@ func TestAWithdrawnCommandSaysWhetherItMayHaveRun(t *testing.T) {
 	}
 }
 
+// W44: a node's address is set once its port is bound, before it joins, so signals reach a port
+// that the system chose.
+func TestASignalReachesTheAddressThatWasBound(t *testing.T) {
+	s, delivered := openStore(t), make(chan uint64, 1)
+	r := newRouter(Config{Node: "a", Store: s, Logger: slog.Default(), Peer: "127.0.0.1:0", Deliver: func(wait uint64, _ *core.Result) { delivered <- wait }})
+	origin := &port{router: r, refresh: func() {}}
+	if err := origin.open(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	defer origin.close()
+
+	owner := openPort(t, s, "b", "")
+	events := owner.socket.Monitor(socket.Ready).Events
+	owner.connect([]store.Member{{Node: "a", Address: origin.address}})
+	<-events
+	owner.router.Signal(store.Wait{Node: "a", ID: 7}, &core.Result{})
+	if wait := <-delivered; wait != 7 {
+		t.Errorf("the signal went to the wait %d", wait)
+	}
+}
+
 func TestTheAdvertisedAddress(t *testing.T) {
 	for _, c := range []struct{ bound, advertise, want string }{
 		{"127.0.0.1:7000", "", "127.0.0.1:7000"},

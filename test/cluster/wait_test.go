@@ -21,7 +21,7 @@ func TestWaitsAcrossNodes(t *testing.T) {
 	origin, owner, third := c.nodes[0], c.nodes[1], c.nodes[2]
 	s := c.dial(origin)
 
-	t.Run("a command runs on its owner, and its wait stays where it arrived (W33-W35)", func(t *testing.T) {
+	t.Run("a command runs on its owner, and its wait stays where it arrived (W33, W35)", func(t *testing.T) {
 		id := owner.own("parcel", "slow-forwarded")
 		owner.ask("hold?trail")
 		defer owner.ask("hold")
@@ -48,6 +48,22 @@ func TestWaitsAcrossNodes(t *testing.T) {
 			_, err := s.Execute(t.Context(), app.ship.To(from, shipment{To: to}), baton.Wait(shipChain), baton.Timeout(900*time.Millisecond))
 			return err == nil
 		})
+	})
+
+	// W34: the owner runs a forward with its wait, and replies with the outcome. W53: a command runs
+	// with the wait that came with it, and settles committed. W56: so does one that was not forwarded.
+	t.Run("a command settles alike, forwarded or not (W34, W53, W56)", func(t *testing.T) {
+		for _, runner := range []*node{origin, owner} {
+			id := runner.own("account", "alike")
+			opened := execute(t, s, app.Open.To(id, bank.Open{Owner: "x"}), baton.Wait("committed"))
+			if opened.Hop.Stage != baton.Committed || opened.Committed != baton.CommittedYes || opened.Version != 1 {
+				t.Errorf("%s settled with %+v", id, opened)
+			}
+			eventually(t, "the view signals the command's wait", func() bool {
+				_, err := s.Execute(t.Context(), app.Deposit.To(id, bank.Deposit{Amount: 1}), baton.Wait("handled(statement)"), baton.Timeout(900*time.Millisecond))
+				return err == nil
+			})
+		}
 	})
 
 	t.Run("the owner's reply has the results, and the hops of a command that changed nothing (W9, W54)", func(t *testing.T) {
