@@ -60,20 +60,18 @@ func (n *Node) connect(ctx context.Context, secret []byte) (err error) {
 	config := topic.Config{
 		URL: n.config.Broker, Context: n.app.context, Node: n.id, Store: n.store, Secret: secret, Logger: n.config.Logger, Now: n.config.Now,
 		Remotes: n.app.remotes, Publishes: n.app.publishes(), Check: n.checkDelivered, Signal: n.signal,
-		Route: func(c *core.Command) *Error { return n.router.Route(c) },
+		Route: func(c *core.Command) *Error { return n.router.RouteOnce(c) },
 		Held:  func() []int { return n.router.Held() },
-		Defines: func(aggregate, name string) bool {
-			_, err := n.app.findCommand(aggregate, name)
-			return err == nil
-		},
 	}
 	config.Local = n.config.embedsBroker()
 	if strings.EqualFold(config.URL, embeddedBroker) {
 		config.URL = embeddedBroker + ":" + url.PathEscape(filepath.Join(strings.TrimSpace(n.config.Store), "broker"))
 	}
 	for _, a := range n.app.aggregates.all {
-		if a.origin != "" && !slices.Contains(config.Followed, a.origin) {
-			config.Followed = append(config.Followed, a.origin)
+		for _, t := range a.commands.all {
+			if a.origin != "" {
+				config.Followed = append(config.Followed, topic.Followed{Service: a.origin, Inbox: a.name, Name: t.name})
+			}
 		}
 	}
 	n.routed = map[string]bool{}
@@ -118,12 +116,15 @@ func (n *Node) checkDelivered(c *core.Command) *Error {
 }
 
 // A gatedModel refuses the commands from the broker that are not to be decided. It does so in the
-// lane, so that the refusal is recorded, and a repeat gets the same one from any build.
+// lane, so that a repeat gets the same refusal, from any node and any build.
 type gatedModel struct{ model }
 
 func (m gatedModel) Bind(c *core.Command) (core.Decider, *Error) {
 	if topic.IsSkipped(c) {
 		return nil, ErrCommandSkipped
+	}
+	if refusal := topic.CheckForbidden(m.store, c); refusal != nil {
+		return nil, refusal
 	}
 	if sender, relayed := topic.SenderOf(c); relayed {
 		t, _ := m.app.findCommand(c.Ref.Aggregate, c.Name)

@@ -62,7 +62,8 @@ type inbox struct{}
 // [Publish], with [On]. Fields that E lacks are ignored.
 //
 // Each such event is recorded once in this service's log, and handled from there. The Ref that a
-// handler sees has the publisher's id, and an aggregate such as "stock.item".
+// handler sees has the publisher's id, and an aggregate such as "stock.item". As with
+// [DefineEvent], later builds must keep the definition, even if nothing handles the event.
 func RemoteEvent[E any](r *Remote, aggregate, name string) {
 	a := r.inboxes[strings.ToLower(aggregate)]
 	if a == nil {

@@ -76,6 +76,10 @@ func (r *Router) Route(c *core.Command) *core.Error {
 	return err
 }
 
+// RouteOnce is Route for a sender that tries again by itself. It takes the first owner's answer,
+// even if another build or a later time might better it.
+func (r *Router) RouteOnce(c *core.Command) *core.Error { return r.route(c) }
+
 func (r *Router) route(c *core.Command) *core.Error {
 	partition := c.Stream.Partition(len(r.tenures))
 	err := r.submit(partition, c)

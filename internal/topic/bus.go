@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -33,13 +34,11 @@ type Config struct {
 	Local bool
 
 	Remotes   []string // the services that commands are sent to
-	Followed  []string // the services whose events are taken
+	Followed  []Followed
 	Publishes bool
 
 	// Check refuses a command that could not be stored, and spells its names as the definitions do.
 	Check func(*core.Command) *core.Error
-	// Defines reports whether this build has a command.
-	Defines func(aggregate, name string) bool
 	// Route refuses a command at once, or else has it replied to.
 	Route func(*core.Command) *core.Error
 	// Signal takes a result to a node's wait, which is [RelayWait] for [Bus.Receive].
@@ -127,10 +126,16 @@ func (b *Bus) declare(ctx context.Context) (err error) {
 // Start takes commands, events and receipts. The command topic is read even if no aggregate is
 // routed by it now, since one may have been.
 func (b *Bus) Start(ctx context.Context) error {
+	if err := b.listFollowed(ctx); err != nil {
+		return err
+	}
 	group := broker.Group{Name: groupName(b.Context), Concurrency: intakeConcurrency}
 	profiles := []broker.Profile{commandsOf(b.Context)}
-	for _, service := range b.Followed {
-		profiles = append(profiles, eventsOf(service, group.Name))
+	for _, f := range b.Followed {
+		events := eventsOf(f.Service, group.Name)
+		if !slices.ContainsFunc(profiles, func(p broker.Profile) bool { return p.Name == events.Name }) {
+			profiles = append(profiles, events)
+		}
 	}
 	for _, profile := range profiles {
 		source, err := broker.Declare[[]byte](ctx, b.broker, profile)

@@ -2,6 +2,7 @@ package topic
 
 import (
 	"cmp"
+	"context"
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/base64"
@@ -108,10 +109,11 @@ type job struct {
 	outdated bool    // only a later build can run it
 }
 
-// read returns a message's job, which is nil for an event that nothing here takes.
-func (b *Bus) read(m *message) (j *job, err error) {
+// read returns a message's job, which is nil for an event that no build takes. Any error but
+// [core.ErrUnavailable] is the message's fault.
+func (b *Bus) read(ctx context.Context, m *message) (j *job, err error) {
 	if strings.HasSuffix(m.Topic, ".events") {
-		j, err = b.readEvent(m)
+		j, err = b.readEvent(ctx, m)
 	} else {
 		j, err = b.readCommand(m)
 	}

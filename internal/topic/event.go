@@ -64,12 +64,9 @@ func (b *Bus) Publish(ctx context.Context, e *Event) error {
 	return b.events.Publish(ctx, broker.Message[[]byte]{ID: e.ID, Key: key, Headers: eventHeaders, Value: data})
 }
 
-// Inbox names the local aggregate that records the events of another service's.
-func Inbox(service, aggregate string) string { return service + "." + aggregate }
-
 // readEvent makes another service's event the command that records it here. Its id comes from the
 // event's, so the log takes each event once.
-func (b *Bus) readEvent(m *message) (*job, error) {
+func (b *Bus) readEvent(ctx context.Context, m *message) (*job, error) {
 	var e cloudEvent
 	if err := codec.Unmarshal(m.Body, &e); err != nil {
 		return nil, unreadable(err)
@@ -82,13 +79,15 @@ func (b *Bus) readEvent(m *message) (*job, error) {
 		return nil, errors.New("it needs an id and data")
 	case !typed || topicName(service, "events") != m.Topic:
 		return nil, errors.New("its source must be /service/aggregate, and its type service.aggregate.event")
-	case !b.Defines(inbox, name):
-		return nil, nil
+	}
+	followed, err := b.findFollowed(ctx, Followed{service, inbox, name})
+	if followed == nil {
+		return nil, err
 	}
 	id := core.DeriveID(core.ID{}, b.Context+" "+e.Source+" "+e.ID, 0)
 	return &job{command: core.Command{
-		ID: id, RequestID: core.DerivedPrefix + id.String(), Name: name, Body: e.Data, Source: core.Derived,
-		Ref:       core.Ref{Context: b.Context, Aggregate: inbox, Tenant: e.Tenant, ID: e.Subject},
+		ID: id, RequestID: core.DerivedPrefix + id.String(), Name: followed.Name, Body: e.Data, Source: core.Derived,
+		Ref:       core.Ref{Context: b.Context, Aggregate: followed.Inbox, Tenant: e.Tenant, ID: e.Subject},
 		Principal: core.Principal{Tenant: e.Tenant}, Correlation: e.Correlation, Cause: publishedBy + service, Trace: e.Trace,
 	}}, nil
 }

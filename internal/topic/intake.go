@@ -25,17 +25,25 @@ const (
 func (b *Bus) intake(topic string) broker.Handler[[]byte] {
 	return func(ctx context.Context, d broker.Delivery[[]byte]) error {
 		m := &message{Topic: topic, ID: d.ID, Seal: d.Headers[sealHeader], Body: d.Value}
-		j, err := b.read(m)
-		if err != nil {
+		j, err := b.read(ctx, m)
+		if err != nil && !errors.Is(err, core.ErrUnavailable) {
 			return b.parkUnreadable(ctx, m, err)
 		}
 		if j == nil {
-			return nil
-		}
-		if behind, err := b.parkBehind(ctx, j, m); behind || err != nil {
 			return err
 		}
-		failure := b.execute(ctx, j)
+		l, wasSkipped, err := b.lookUp(ctx, &j.command)
+		var failure *core.Error
+		switch {
+		case err != nil:
+			return err
+		case wasSkipped:
+			failure = b.skip(ctx, j)
+		case l != nil:
+			return b.parkBehind(ctx, j, m, l)
+		default:
+			failure = b.execute(ctx, j)
+		}
 		switch {
 		case failure == nil:
 			return nil
@@ -61,20 +69,34 @@ func (b *Bus) execute(ctx context.Context, j *job) (failure *core.Error) {
 	if j.outdated {
 		return errLaterFormat
 	}
+	r, failure := b.decide(ctx, j)
+	if j.command.Source == core.Queued && r.Error != nil && r.Error.Is(core.ErrForbidden) {
+		// Another copy may be permitted before the mark is made, so only the answer after it is final.
+		if failure = b.mark(ctx, forbidden, &j.command); failure == nil {
+			r, failure = b.decide(ctx, j)
+		}
+	}
+	if failure != nil {
+		return failure
+	}
+	return b.report(ctx, j, &r)
+}
+
+func (b *Bus) decide(ctx context.Context, j *job) (r core.Result, failure *core.Error) {
 	replied := make(reply, 1)
 	c := new(j.command) // the kernel may keep it past ctx
 	c.Reply, c.Deadline = replied, time.Now().Add(routeTimeout)
 	if err := b.Route(c); err != nil {
-		return err
+		return r, err
 	}
 	select {
-	case r := <-replied:
+	case r = <-replied:
 		if r.Status == core.Failed {
-			return r.Error
+			return r, r.Error
 		}
-		return b.report(ctx, j, &r)
+		return r, nil
 	case <-ctx.Done():
-		return core.ErrClosing
+		return r, core.ErrClosing
 	}
 }
 

@@ -93,25 +93,32 @@ func (b *Bus) park(ctx context.Context, j *job, m *message, failure *core.Error)
 
 var errBehind = core.ErrParked.Withf("an earlier command of the aggregate is parked; this one is kept, and runs after it")
 
-// parkBehind adds a message to its aggregate's backlog, and reports false if there is none.
-func (b *Bus) parkBehind(ctx context.Context, j *job, m *message) (bool, error) {
-	c := &j.command
-	l, err := ledger.Get[Backlog](ctx, b.Store, backlogKey(c.Stream))
-	if l == nil {
-		return false, err
+// lookUp returns the backlog of a command's aggregate, if any, and whether the command is marked as skipped.
+func (b *Bus) lookUp(ctx context.Context, c *core.Command) (l *Backlog, wasSkipped bool, err error) {
+	key := backlogKey(c.Stream)
+	values, err := b.Store.Get(ctx, key, skipped.key(c))
+	if err != nil {
+		return nil, false, err
 	}
+	l, err = ledger.Decode[Backlog](key, values[0])
+	return l, values[1] != nil, err
+}
+
+// parkBehind adds a message to its aggregate's backlog.
+func (b *Bus) parkBehind(ctx context.Context, j *job, m *message, l *Backlog) error {
+	c := &j.command
 	if len(l.IDs) >= maxBacklog {
-		return true, fmt.Errorf("%s has %d parked commands", c.Ref, len(l.IDs))
+		return fmt.Errorf("%s has %d parked commands", c.Ref, len(l.IDs))
 	}
 	// Should the backlog have ended meanwhile, this one is due at once.
 	now := b.Now().UTC()
 	if err := b.append(ctx, &Backlog{Stream: c.Stream, RequestID: c.RequestID, Since: now, Next: now}, c.ID, m); err != nil {
-		return true, err
+		return err
 	}
 	if l.Stuck() && !strings.HasPrefix(l.Error, core.ErrOutdated.Code) {
 		b.warn(j, errBehind)
 	}
-	return true, nil
+	return nil
 }
 
 // append stores a message, and then lists it in the backlog that has fresh's key, or else in fresh.

@@ -63,7 +63,10 @@ func (b *Bus) retryFirst(ctx context.Context, l *Backlog) error {
 	if m == nil { // a repeat was listed just as the first copy finished
 		return b.removeFirst(ctx, l)
 	}
-	j, err := b.read(m)
+	j, err := b.read(ctx, m)
+	if errors.Is(err, core.ErrUnavailable) {
+		return err
+	}
 	if err != nil && !l.Skip {
 		return change(ctx, b.Store, l.key(), l.IDs[0], func(l *Backlog) {
 			if l.Retries++; !l.Skip {
@@ -71,10 +74,15 @@ func (b *Bus) retryFirst(ctx context.Context, l *Backlog) error {
 			}
 		})
 	}
+	if j == nil {
+		return b.removeFirst(ctx, l)
+	}
+	_, wasSkipped, err := b.lookUp(ctx, &j.command)
 	var failure *core.Error
 	switch {
-	case j == nil:
-	case l.Skip:
+	case err != nil:
+		return err
+	case l.Skip || wasSkipped:
 		failure = b.skip(ctx, j)
 	default:
 		failure = b.execute(ctx, j)
@@ -98,10 +106,13 @@ func (b *Bus) retryFirst(ctx context.Context, l *Backlog) error {
 }
 
 // skip records a rejection for a command, so that its sender can compensate and no repeat runs.
-// If its aggregate cannot even be loaded, the sender is only told.
+// If its aggregate cannot even be loaded, a mark stands in for the entry.
 func (b *Bus) skip(ctx context.Context, j *job) (failure *core.Error) {
 	j.command.Source, j.command.Cause, j.outdated = core.Derived, skippedBy, false
 	if failure = b.execute(ctx, j); failure == nil || isPassing(failure) {
+		return failure
+	}
+	if failure = b.mark(ctx, skipped, &j.command); failure != nil {
 		return failure
 	}
 	return b.report(ctx, j, new(j.command.Refusal(core.Committed, core.ErrCommandSkipped)))

@@ -14,6 +14,7 @@ import (
 	_ "github.com/baton-go/baton/broker/mem"
 	"github.com/baton-go/baton/internal/core"
 	"github.com/baton-go/baton/store"
+	_ "github.com/baton-go/baton/store/pebble"
 )
 
 // Whatever is written to a topic, it never passes for one of the service's own commands.
@@ -22,12 +23,17 @@ func FuzzRead(f *testing.F) {
 	f.Add([]byte(`{"format":1,"from":"b",` + ref + `,"outside":true,"wait":{"node":"n","id":1,"route":"*"}}`))
 	f.Add([]byte(`{"format":2,"from":"A",` + ref + `}`))
 	f.Add([]byte(`{"id":"1","source":"/b/list","type":"b.list.grew","subject":"x","data":{}}`))
+	s, err := store.Open(f.Context(), "memory://", store.Options{Partitions: 1})
+	if err != nil {
+		f.Fatal(err)
+	}
+	f.Cleanup(func() { _ = s.Close() })
 	b := &Bus{seal: newSeal([]byte("secret")), Config: Config{
-		Context: "a", Check: func(*core.Command) *core.Error { return nil }, Defines: func(_, _ string) bool { return true },
+		Context: "a", Store: s, Check: func(*core.Command) *core.Error { return nil }, Followed: []Followed{{"b", "b.list", "grew"}},
 	}}
 	f.Fuzz(func(t *testing.T, body []byte) {
 		for _, topic := range []string{"baton.a.commands", "baton.b.events"} {
-			j, _ := b.read(&message{Topic: topic, Body: body})
+			j, _ := b.read(t.Context(), &message{Topic: topic, Body: body})
 			if j == nil {
 				continue
 			}

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/baton-go/baton"
+	"github.com/baton-go/baton/store/postgres/pgtest"
 )
 
 func envelope(n int, from, id, command string) string {
@@ -54,8 +55,13 @@ func TestUnreadableMessagesAreKeptAndHoldUpNothing(t *testing.T) {
 // G11, F19: a command that this build lacks is kept and reported, with its aggregate's later ones
 // behind it, until a build that has it runs.
 func TestAnUnknownCommandWaitsForABuildThatHasIt(t *testing.T) {
+	t.Run("on a folder", func(t *testing.T) { testAnUnknownCommandWaits(t, t.TempDir()) })
+	t.Run("in a cluster", func(t *testing.T) { testAnUnknownCommandWaits(t, pgtest.URL(t)) })
+}
+
+func testAnUnknownCommandWaits(t *testing.T, store string) {
 	url := memBroker()
-	a, topic := newService("a", "b").open(t, baton.Config{Broker: url}), newTap(t, url, "baton.a.commands")
+	a, topic := newService("a", "b").open(t, baton.Config{Store: store, Broker: url}), newTap(t, url, "baton.a.commands")
 	topic.write("a.list/x", envelope(1, "b", "x", "novel"))
 	topic.write("a.list/x", envelope(2, "b", "x", "add"))
 	topic.write("a.list/x", envelope(3, "b", "y", "add")) // the key puts it after those
@@ -105,4 +111,47 @@ func TestAnEarlyCommandLetsOthersPass(t *testing.T) {
 	a.send(a.add.To("x", Add{1}), "committed", nil)
 	a.gets("x", 1, 2)
 	a.parks(0)
+}
+
+// G6: the sender of a skipped command compensates, so no repeat may run, even if the skip could
+// not be put in the log.
+func TestASkipHoldsThoughItsAggregateCouldNotBeLoaded(t *testing.T) {
+	type piled Add
+	var piles *baton.Aggregate[List]
+	url := memBroker()
+	a, topic := newService("a", "b", func(s *service) {
+		piles = baton.NewAggregate[List](s.app, "pile", baton.NoSnapshots())
+		baton.DefineEvent(piles, "piled", func(l *List, e piled) {
+			if s.broken.Load() {
+				panic("broken")
+			}
+			l.Numbers = append(l.Numbers, e.Number)
+		})
+		baton.DefineCommand(piles, "add", func(d *baton.Decision, _ List, c Add) error {
+			d.Emit(piled(c))
+			return nil
+		}, baton.MayCreate(), baton.ExposeTo("b"))
+	}).open(t, baton.Config{Broker: url}), newTap(t, url, "baton.a.commands")
+	write := func(n int) { topic.write("a.pile/x", strings.Replace(envelope(n, "b", "x", "add"), "list", "pile", 1)) }
+	through := func(n int) (numbers []int) {
+		eventually(t, fmt.Sprint("the pile has ", n), func() bool {
+			pile, _ := piles.Get(t.Context(), a.Node, "x")
+			numbers = pile.Value.Numbers
+			return slices.Contains(numbers, n)
+		})
+		return numbers
+	}
+	write(1)
+	through(1)
+	a.broken.Store(true)
+	write(2)
+	must(t, a.Skip(t.Context(), baton.Intake, a.parks(1)[0].Ref))
+	a.parks(0)
+
+	a.broken.Store(false)
+	write(2)
+	write(3)
+	if got := through(3); !slices.Equal(got, []int{1, 3}) {
+		t.Fatalf("the pile is %v", got)
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"go.uber.org/goleak"
@@ -144,4 +145,29 @@ func TestOpenSaysWhatIsWrongWithTheBroker(t *testing.T) {
 			t.Errorf("got %v, want %q", err, c.want)
 		}
 	}
+}
+
+// G7: a command that was refused with "committed: no" does not run when the broker repeats it,
+// though the policy now permits it. Its request id stays free.
+func TestAForbiddenCommandStaysForbidden(t *testing.T) {
+	url := memBroker()
+	topic := newTap(t, url, "baton.a.commands")
+	var (
+		permitted atomic.Bool
+		guarded   *baton.CommandType[Add]
+	)
+	a := newService("a", "b", func(s *service) {
+		guarded = baton.DefineCommand(s.lists, "guarded", add, baton.MayCreate(), baton.Expose(func(baton.Principal, List) bool { return permitted.Load() }))
+	}).open(t, routed(url))
+	bob := a.Outside(baton.Principal{Subject: "bob"})
+	r, err := bob.Execute(t.Context(), guarded.To("x", Add{1}), baton.RequestID("one"))
+	if !errors.Is(err, baton.ErrForbidden) || r.Committed != baton.CommittedNo || r.RequestID != "one" {
+		t.Fatalf("got %+v, %v", r, err)
+	}
+
+	permitted.Store(true)
+	must(t, topic.Publish(t.Context(), topic.through("a.list/x", `"number":1`)[0]))
+	_, err = bob.Execute(t.Context(), guarded.To("x", Add{2}), baton.RequestID("one"))
+	must(t, err)
+	a.has("x", 2)
 }
