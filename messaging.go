@@ -55,11 +55,16 @@ func (app *App) publishes() bool {
 	return slices.ContainsFunc(app.subscriptions.all, func(s *subscriptionType) bool { return s.kind == ledger.Publisher })
 }
 
+func (app *App) exposes(service, aggregate, command string) bool {
+	t, _ := app.findCommand(aggregate, command)
+	return t != nil && slices.ContainsFunc(t.services, func(name string) bool { return strings.EqualFold(name, service) })
+}
+
 // connect gives the node its bus, which takes nothing until it is started.
 func (n *Node) connect(ctx context.Context, secret []byte) (err error) {
 	config := topic.Config{
 		URL: n.config.Broker, Context: n.app.context, Node: n.id, Store: n.store, Secret: secret, Logger: n.config.Logger, Now: n.config.Now,
-		Remotes: n.app.remotes, Publishes: n.app.publishes(), Check: n.checkDelivered, Signal: n.signal,
+		Remotes: n.app.remotes, Publishes: n.app.publishes(), Check: n.checkDelivered, Exposes: n.app.exposes, Signal: n.signal,
 		Route: func(c *core.Command) *Error { return n.router.RouteOnce(c) },
 		Held:  func() []int { return n.router.Held() },
 	}
@@ -127,8 +132,7 @@ func (m gatedModel) Bind(c *core.Command) (core.Decider, *Error) {
 		return nil, refusal
 	}
 	if sender, relayed := topic.SenderOf(c); relayed {
-		t, _ := m.app.findCommand(c.Ref.Aggregate, c.Name)
-		if t != nil && !slices.ContainsFunc(t.services, func(name string) bool { return strings.EqualFold(name, sender) }) {
+		if t, _ := m.app.findCommand(c.Ref.Aggregate, c.Name); t != nil && !m.app.exposes(sender, c.Ref.Aggregate, c.Name) {
 			return nil, ErrUnhandled.Withf("%s does not expose the command %q of %s to %s", m.app.context, c.Name, c.Ref.Aggregate, sender)
 		}
 	}

@@ -39,6 +39,8 @@ type Config struct {
 
 	// Check refuses a command that could not be stored, and spells its names as the definitions do.
 	Check func(*core.Command) *core.Error
+	// Exposes reports whether this build lets a service send a command.
+	Exposes func(service, aggregate, command string) bool
 	// Route refuses a command at once, or else has it replied to.
 	Route func(*core.Command) *core.Error
 	// Signal takes a result to a node's wait, which is [RelayWait] for [Bus.Receive].

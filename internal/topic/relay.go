@@ -135,7 +135,8 @@ func (b *Bus) sendReceipt(ctx context.Context, j *job, r *core.Result) error {
 		return err
 	}
 	answer := receipt{format, j.wait, *r}
-	if len(r.Results) > broker.DefaultMaxSize-64<<10 {
+	// A sender that names the id of another's command, as an event's correlation shows it, gets that outcome.
+	if len(r.Results) > broker.DefaultMaxSize-64<<10 || !b.Exposes(j.sender, r.Ref.Aggregate, r.Command) {
 		answer.Result.Results = nil
 	}
 	data, err := codec.Marshal(&answer)

@@ -281,11 +281,16 @@ type tap struct {
 
 func newTap(t *testing.T, url, name string) *tap {
 	t.Helper()
+	return newTapOf(t, url, broker.Profile{Name: name, Shards: 8})
+}
+
+func newTapOf(t *testing.T, url string, profile broker.Profile) *tap {
+	t.Helper()
 	b, err := broker.Open(t.Context(), url, broker.Config{Logger: logger()})
 	must(t, err)
 	t.Cleanup(func() { _ = b.Shutdown(context.Background()) })
 	p := &tap{t: t}
-	p.Topic, err = broker.Declare[[]byte](t.Context(), b, broker.Profile{Name: name, Shards: 8})
+	p.Topic, err = broker.Declare[[]byte](t.Context(), b, profile)
 	must(t, err)
 	_, err = p.Subscribe(t.Context(), broker.Group{Name: "tap"}, func(_ context.Context, d broker.Delivery[[]byte]) error {
 		p.mu.Lock()

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/baton-go/baton"
+	"github.com/baton-go/baton/broker"
 	"github.com/baton-go/baton/store/postgres/pgtest"
 )
 
@@ -87,6 +88,19 @@ func TestOnlyExposedCommandsAreTaken(t *testing.T) {
 	c := newService("c", "b", relaying("b", "add")).open(t, baton.Config{Broker: a.config.Broker})
 	c.send(c.remoteAdd.To("x", Add{1}), "", baton.ErrUnhandled)
 	b.has("x")
+}
+
+// G10: a service that has learnt a command's id cannot ask for its results.
+func TestAReceiptHasNoResultsOfAnUnexposedCommand(t *testing.T) {
+	url := memBroker()
+	a, topic := newService("a", "b").open(t, baton.Config{Broker: url}), newTap(t, url, "baton.a.commands")
+	receipts := newTapOf(t, url, broker.Profile{Name: "baton.b.receipts", Shards: 4, Unordered: true})
+	private := a.send(a.private.To("x", Add{1}), "committed", nil)
+	topic.write("a.list/x", fmt.Sprintf(
+		`{"format":1,"id":%q,"from":"b","ref":{"context":"a","aggregate":"list","id":"x"},"command":"add","wait":{"id":1}}`, private.CommandID))
+	if receipt := string(receipts.through("", private.CommandID.String())[0].Value); strings.Contains(receipt, "length") {
+		t.Fatalf("the receipt is %s", receipt)
+	}
 }
 
 func TestASagaGetsAnotherServicesAnswer(t *testing.T) {
