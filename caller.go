@@ -137,14 +137,17 @@ func (a answer) each(ctx context.Context, yield func(Result, error) bool) {
 	}
 }
 
-// redact hides what a derived command returned, such as the balance of whoever was paid, and how
-// busy its aggregate is.
+// redact hides what a derived command returned, such as the balance of whoever was paid. Its
+// version and the words of its rejection can tell as much.
 func (a *answer) redact(r *Result) {
 	if a.caller.source != core.Outside || r.CommandID == a.own {
 		return
 	}
-	if r.Results = nil; !a.caller.mayReadAny(r.Ref) {
-		r.Version = 0
+	if r.Results = nil; a.caller.mayReadAny(r.Ref) {
+		return
+	}
+	if r.Version = 0; r.Error != nil && !core.Reserved(r.Error.Code) {
+		r.Error = r.Error.Withf("%s was rejected", r.Command)
 	}
 }
 

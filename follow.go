@@ -64,7 +64,11 @@ func (c Caller) findFollowed(ctx context.Context, command *core.Command, call *c
 			patience = min(patience, arrivalGrace)
 		}
 	}
-	e, err := n.awaitRequest(ctx, command.Stream, command.RequestID, patience)
+	var e *store.Entry
+	err = n.waits.Count(func() (err error) {
+		e, err = n.awaitRequest(ctx, command.Stream, command.RequestID, patience)
+		return err
+	})
 	if err == nil && c.source == core.Outside {
 		err = c.mayFollow(ctx, a, e)
 	}
@@ -83,9 +87,11 @@ func (n *Node) awaitRequest(ctx context.Context, stream store.Stream, requestID 
 			return nil, unavailable(err)
 		case e != nil:
 			return e, nil
+		case n.stopping.Load():
+			return nil, ErrClosing
 		case time.Since(began) >= patience:
 			return nil, ErrNoSuchRequest
-		case !core.Sleep(ctx, core.Backoff(looks, 2*time.Millisecond, 100*time.Millisecond)):
+		case !core.Sleep(ctx, core.Backoff(looks, 2*time.Millisecond, 250*time.Millisecond)):
 			return nil, core.Because(ErrCanceled, ctx.Err())
 		}
 	}

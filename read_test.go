@@ -126,6 +126,17 @@ func TestClosedByDefault(t *testing.T) {
 
 	r := do(t, ann, l.bump.To("a", add{N: 1, Pass: []string{"b"}}), nil, baton.Wait("handled(relay) > committed"))
 	same(t, "another's results, by way of a saga", []any{r.Ref.String(), r.Results.String(), r.Version}, []any{"lab.counter/t/b", "{}", uint64(0)})
+	l.decide.set(func(id string, _ int) error {
+		if id == "b" {
+			return errRefused
+		}
+		return nil
+	})
+	for _, plan := range []string{"settled", "handled(relay)"} {
+		if r := do(t, ann, l.bump.To("a", add{Pass: []string{"b"}}), errRefused, baton.Wait(plan)); strings.Contains(r.Error.Message, "rather not") {
+			t.Fatalf("%s: she was told %q", plan, r.Error.Message)
+		}
+	}
 }
 
 // G4: a tail misses nothing, and resumes from any entry's cursor.

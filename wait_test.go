@@ -77,7 +77,7 @@ func TestNothingIsSignalledPastTheDeadline(t *testing.T) {
 	same(t, "b, and signals", []int{l.sum(t, node, "b"), len(signals)}, []int{1, 0})
 }
 
-// W4, W51, W52, W67-W69: a stream has one result for each hop and command, and Execute returns its last.
+// W4, W51, W52, W67, W68, W69: a stream has one result for each hop and command, and Execute returns its last.
 func TestStreamOfAFanOut(t *testing.T) {
 	l := newLab()
 	node := open(t, l.app, baton.Config{})
@@ -138,7 +138,7 @@ func TestNoChangeWaitsForNoSubscription(t *testing.T) {
 	same(t, "result", []any{brief(r), r.Unchanged, r.Results.String()}, []any{"a handled(report) succeeded v1 yes", true, `{"sum":1}`})
 }
 
-// W15-W17, W55: a duplicate is not signalled again. Its last single hop is answered if the
+// W15, W16, W17, W55: a duplicate is not signalled again. Its last single hop is answered if the
 // subscription is past the entry; otherwise it stops at the commit, and Follow goes on.
 func TestDuplicatesAndTheirHops(t *testing.T) {
 	l := newLab()
@@ -177,7 +177,7 @@ func TestTimeoutAfterTheCommit(t *testing.T) {
 	must(t, node.Stop(t.Context()))
 }
 
-// W19-W23: the deadline covers execution. The wait ends at accepted, the execution goes on, and a
+// W19, W20, W21, W23: the deadline covers execution. The wait ends at accepted, the execution goes on, and a
 // retry finds its outcome. W24, W26: a command still queued at its deadline never runs, and its wait
 // ends in the same way.
 func TestTimeoutBeforeTheOutcome(t *testing.T) {

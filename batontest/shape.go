@@ -1,8 +1,6 @@
 package batontest
 
 import (
-	"encoding"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"reflect"
@@ -10,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	types "github.com/baton-go/baton/internal/schema"
 )
 
 // A shape is a type's stored form: what is at each path, such as "payments[].amount".
@@ -41,7 +41,7 @@ func (s shape) add(path string, t reflect.Type, within []reflect.Type) any {
 	case t == reflect.TypeFor[time.Time]():
 		s[path] = "time"
 		return Epoch
-	case decodesItself(t):
+	case types.EncodesItself(t):
 		s[path] = ownForm + t.String()
 	case kind == reflect.Struct:
 		s[path] = "object"
@@ -123,12 +123,6 @@ func (s shape) addFields(path string, t reflect.Type, within []reflect.Type, mem
 
 // ownForm begins the description of a type that has its own stored form.
 const ownForm = "as "
-
-func decodesItself(t reflect.Type) bool {
-	p := reflect.PointerTo(t)
-	_, streams := p.MethodByName("UnmarshalJSONFrom")
-	return streams || p.Implements(reflect.TypeFor[json.Unmarshaler]()) || p.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
-}
 
 // misfits says why a value that was stored in the old shape may not be read in this one.
 func (s shape) misfits(old shape) (problems []string) {

@@ -46,7 +46,7 @@ func (v *verifier) records() error {
 // documents checks those that readers see, and that the index has their rows and no others.
 func (v *verifier) documents(listing *ledger.Listing) error {
 	space := ledger.SpaceOf(listing.Name, listing.Serving)
-	prefix, rowPrefix := view.Key(space, ""), string(space)+"i"
+	prefix, rowPrefix := view.Key(space, ""), view.RowPrefix(space)
 	var balance uint64 // of the hashes of rows: those that documents name, less those that are stored
 	for record, err := range ledger.Scan(v.ctx, v.store, store.Range{Prefix: prefix, Limit: page}) {
 		if err != nil {

@@ -107,7 +107,7 @@ func Report(context, subscription string, e *store.Entry, route core.Route, step
 		if _, more := route.Next(); len(step.Rejections) > 0 && route != core.Everything && (!more || setback != nil) {
 			first := step.Rejections[0]
 			c := step.At(first.Index)
-			setback = step.RejectionOf(first.Index).Withf("%s to %s %q was rejected: %s", c.Name, c.Aggregate, c.ID, first.Message)
+			setback = step.RejectionOf(first.Index).Withf("%s to %s %q was rejected", c.Name, c.Aggregate, c.ID)
 		}
 	}
 	if setback != nil {

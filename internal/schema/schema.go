@@ -13,8 +13,8 @@ import (
 	"github.com/zeebo/xxh3"
 )
 
-// encodesItself reports whether a type has its own stored form, so that its fields do not matter.
-func encodesItself(t reflect.Type) bool {
+// EncodesItself reports whether a type has its own stored form, so that its fields do not matter.
+func EncodesItself(t reflect.Type) bool {
 	p := reflect.PointerTo(t)
 	_, streams := p.MethodByName("UnmarshalJSONFrom")
 	return streams || p.Implements(reflect.TypeFor[json.Unmarshaler]()) || p.Implements(reflect.TypeFor[encoding.TextUnmarshaler]())
@@ -22,7 +22,7 @@ func encodesItself(t reflect.Type) bool {
 
 // inner is the type at the bottom of pointers, slices, arrays and maps.
 func inner(t reflect.Type) reflect.Type {
-	for depth := 0; depth < 16 && !encodesItself(t) && slices.Contains(containers, t.Kind()); depth++ {
+	for depth := 0; depth < 16 && !EncodesItself(t) && slices.Contains(containers, t.Kind()); depth++ {
 		t = t.Elem()
 	}
 	return t
@@ -35,7 +35,7 @@ func fields(t reflect.Type) (all []field) {
 	seen := map[reflect.Type]bool{}
 	var visit func(reflect.Type)
 	visit = func(t reflect.Type) {
-		if t = inner(t); t.Kind() != reflect.Struct || encodesItself(t) || seen[t] {
+		if t = inner(t); t.Kind() != reflect.Struct || EncodesItself(t) || seen[t] {
 			return
 		}
 		seen[t] = true

@@ -51,11 +51,11 @@ func checkValue(t reflect.Type) error {
 		return fmt.Errorf("holds a %s, which JSON cannot", kind)
 	case kind != reflect.Struct:
 		return nil
-	case !encodesItself(t):
+	case !EncodesItself(t):
 		return checkNames(t, map[string]bool{}, 0)
 	}
 	for f := range t.Fields() {
-		if f.Anonymous && f.IsExported() && t.NumField() > 1 && encodesItself(inner(f.Type)) {
+		if f.Anonymous && f.IsExported() && t.NumField() > 1 && EncodesItself(inner(f.Type)) {
 			return fmt.Errorf("embeds %s, whose JSON form would stand for all of its fields; give that field a name", f.Type)
 		}
 	}
@@ -63,7 +63,7 @@ func checkValue(t reflect.Type) error {
 }
 
 func isKey(t reflect.Type) bool {
-	return t.Kind() == reflect.String || t.Kind() >= reflect.Int && t.Kind() <= reflect.Float64 || encodesItself(t)
+	return t.Kind() == reflect.String || t.Kind() >= reflect.Int && t.Kind() <= reflect.Float64 || EncodesItself(t)
 }
 
 // checkNames refuses two fields that share a name once embedded structs are flattened.

@@ -26,7 +26,8 @@ type Document struct {
 // Key is where a stream's Document is stored.
 func Key(space ledger.Space, stream store.Stream) string { return string(space) + "d" + string(stream) }
 
-func rowPrefix(space ledger.Space) string { return string(space) + "i" }
+// RowPrefix begins the key of each index row.
+func RowPrefix(space ledger.Space) string { return string(space) + "i" }
 
 func (d *Document) encode() []byte {
 	data := append(make([]byte, 0, 20+len(d.Value)), documentFormat)
@@ -76,12 +77,12 @@ func Decode(data []byte) (Document, error) {
 func (d *Document) records(records []store.Record, space ledger.Space, stream store.Stream, old []string) []store.Record {
 	for _, row := range old {
 		if !slices.Contains(d.Rows, row) {
-			records = append(records, store.Record{Key: rowPrefix(space) + row})
+			records = append(records, store.Record{Key: RowPrefix(space) + row})
 		}
 	}
 	for _, row := range d.Rows {
 		if !slices.Contains(old, row) {
-			records = append(records, store.Record{Key: rowPrefix(space) + row, Value: []byte(stream)})
+			records = append(records, store.Record{Key: RowPrefix(space) + row, Value: []byte(stream)})
 		}
 	}
 	return append(records, store.Record{Key: Key(space, stream), Value: d.encode()})

@@ -61,7 +61,7 @@ func (r *Reader) List(ctx context.Context, s Selection) (documents []Found, next
 func (r *Reader) list(ctx context.Context, space ledger.Space, s Selection) (documents []Found, next string, current bool, err error) {
 	span := store.Range{Prefix: Key(space, store.NewStream(s.Aggregate, s.Tenant, "")), Limit: s.Limit, Reverse: s.Descending}
 	if s.Index != "" {
-		span.Prefix = rowPrefix(space) + group(s.Index, s.Tenant, s.Key)
+		span.Prefix = RowPrefix(space) + group(s.Index, s.Tenant, s.Key)
 	}
 	if s.After != "" {
 		span.After = span.Prefix + s.After
@@ -88,7 +88,7 @@ func (r *Reader) list(ctx context.Context, space ledger.Space, s Selection) (doc
 			f = found(store.Stream(record.Value), values[i], suffix)
 		}
 		// A document may have left its row since the scan.
-		if s.Index == "" || slices.Contains(f.Rows, strings.TrimPrefix(record.Key, rowPrefix(space))) {
+		if s.Index == "" || slices.Contains(f.Rows, strings.TrimPrefix(record.Key, RowPrefix(space))) {
 			documents = append(documents, f)
 		}
 		next = f.Cursor

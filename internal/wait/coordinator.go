@@ -136,6 +136,15 @@ func (c *Coordinator) Follow(command *core.Command, plan *Plan, timeout time.Dur
 	return w
 }
 
+// Count has f count as a wait while it runs, or refuses it.
+func (c *Coordinator) Count(f func() error) error {
+	if err := c.waits.Enter(1); err != nil {
+		return err
+	}
+	defer c.waits.Leave(1)
+	return f()
+}
+
 // Signal gives a result to a wait of this node. It is dropped if the wait has ended.
 func (c *Coordinator) Signal(id uint64, r *core.Result) {
 	shard := &c.registry[id%shards]
