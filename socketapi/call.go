@@ -27,12 +27,14 @@ type call struct {
 	client string
 	token  socket.Token
 
+	size      int  // of its request
 	duplicate bool // it is being carried on by Follow
 }
 
 // Run answers the call.
 func (c *call) Run() {
 	defer c.server.calls.Leave(1)
+	defer c.server.bytes.Leave(c.size)
 	principal, err := c.identify()
 	if panicked, ok := errors.AsType[*core.Panic](err); ok {
 		slog.Error("the authenticator panicked", "error", core.Describe(panicked))

@@ -43,6 +43,8 @@ const (
 
 	// The node bounds commands and waits, but not reads.
 	maxReads = 4096
+	// It bounds nothing that is still to be authenticated.
+	maxBytes = 256 << 20
 )
 
 // A Server is a listening port.
@@ -53,8 +55,8 @@ type Server struct {
 	socket       *socket.Router
 	url          string
 
-	calls, reads *core.Gate
-	workers      *core.Pool
+	calls, reads, bytes *core.Gate
+	workers             *core.Pool
 
 	open     context.Context // until Shutdown ends
 	close    context.CancelFunc
@@ -75,7 +77,7 @@ func Listen(node *baton.Node, config Config) (*Server, error) {
 	}
 	s := &Server{
 		node: node, authenticate: config.Authenticate, defaultWaits: defaultWaits(node.App()),
-		calls: core.NewGate(math.MaxInt32), reads: core.NewGate(maxReads), workers: core.NewPool(),
+		calls: core.NewGate(math.MaxInt32), reads: core.NewGate(maxReads), bytes: core.NewGate(maxBytes), workers: core.NewPool(),
 	}
 	if s.socket, err = socket.NewRouter(socket.Options{TLS: config.TLS, MaxRecordSize: wire.MaxRequest}); err != nil {
 		return nil, fmt.Errorf("socketapi: %w", err)
@@ -152,7 +154,13 @@ func (s *Server) receive(m socket.Message) {
 		c.refuse(baton.ErrMalformedRequest)
 		return
 	}
+	c.size = len(m.Parts[0])
+	if err := s.bytes.Enter(c.size); err != nil {
+		c.refuse(err)
+		return
+	}
 	if err := s.calls.Enter(1); err != nil {
+		s.bytes.Leave(c.size)
 		c.refuse(err)
 		return
 	}

@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/baton-go/baton/internal/core"
+import (
+	"encoding/binary"
+
+	"github.com/baton-go/baton/internal/core"
+)
 
 // MaxRequest is the most bytes in a client's request: room for the largest body, and its headers.
 const MaxRequest = 1<<20 + 128<<10
@@ -27,6 +31,9 @@ type Request struct {
 	core.Call
 	Headers []Header
 }
+
+// MaxHeaders is the most headers in a request.
+const MaxHeaders = 256
 
 // A Header is one value of what would be an HTTP header.
 type Header struct{ Name, Value string }
@@ -63,6 +70,9 @@ func (c *coder) request(r *Request) {
 	c.bool(&r.Expect)
 	number(c, &r.ExpectedVersion)
 	text(c, &r.Trace)
+	if count, _ := binary.Uvarint(c.data); c.reading && count > MaxHeaders {
+		c.fail() // a header decodes to many times its size
+	}
 	for i := range list(c, &r.Headers, 2) {
 		text(c, &r.Headers[i].Name)
 		text(c, &r.Headers[i].Value)
