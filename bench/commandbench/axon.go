@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net/url"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
 
@@ -26,11 +25,9 @@ func axon(ctx context.Context, d time.Duration) (harness.Sample, error) {
 		login := url.Values{"user": {config.User}, "password": {config.Password}, "sslmode": {"disable"}}
 		jdbc := fmt.Sprintf("jdbc:postgresql://%s:%d/%s?%s", config.Host, config.Port, config.Database, login.Encode())
 		err = onFolder(ctx, func(folder string) error {
-			cmd := exec.CommandContext(ctx, filepath.Join(os.Getenv("BATON_ROOT"), "bench/peers/axon/run"), folder, jdbc,
-				fmt.Sprint(accounts), fmt.Sprint(callers), fmt.Sprint(2*d.Milliseconds()), fmt.Sprint(d.Milliseconds()))
-			if err := cmd.Run(); err != nil {
-				log, _ := os.ReadFile(filepath.Join(folder, "log"))
-				return fmt.Errorf("the Axon program: %w\n%s", err, log)
+			err := runPeer(ctx, "axon/run", folder, jdbc, fmt.Sprint(accounts), fmt.Sprint(callers), fmt.Sprint(2*d.Milliseconds()), fmt.Sprint(d.Milliseconds()))
+			if err != nil {
+				return err
 			}
 			text, err := os.ReadFile(filepath.Join(folder, "tally.json"))
 			if err != nil {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -83,7 +84,21 @@ func fillBank(ctx context.Context, b *bank.Bank, node *baton.Node, accounts int)
 		}
 		entries = accounts
 	}
-	return errors.Join(deposit(ctx, b, node, accounts, accounts*entriesPerAccount-entries), node.CatchUp(ctx))
+	err = each(accounts*entriesPerAccount-entries, func(n int) error {
+		return commit(ctx, node, b.Deposit.To(accountID(fillPayee(entries+n, accounts)), bank.Deposit{Amount: 1}), requestID())
+	})
+	return errors.Join(err, node.CatchUp(ctx))
+}
+
+// fillPayee picks the account of a fill's nth entry. Most come from a window that moves over the
+// accounts and fits the caches, which saves minutes. The last tenth come from anywhere, so that
+// the store is left as a random load leaves it.
+func fillPayee(n, accounts int) int {
+	const window = 10_000
+	if n >= accounts*(entriesPerAccount-1) {
+		return rand.IntN(accounts)
+	}
+	return ((n-accounts)/(entriesPerAccount-2) + rand.IntN(window)) % accounts
 }
 
 // filledBooks returns what the accounts of a filled store hold.

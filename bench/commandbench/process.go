@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime/pprof"
 	"strconv"
 	"strings"
@@ -30,8 +31,8 @@ const profileVariable = "BATON_BENCH_PROFILE"
 
 func start(ctx context.Context, role string, args ...string) (*process, error) {
 	cmd := harness.Command(ctx, role, args...)
-	if path := flag.Lookup("cpuprofile").Value.String(); path != "" {
-		cmd.Env = append(cmd.Env, profileVariable+"="+path+"."+role)
+	if asked := flag.Lookup("cpuprofile"); asked != nil && asked.Value.String() != "" { // a role has no flags
+		cmd.Env = append(cmd.Env, profileVariable+"="+asked.Value.String()+"."+role)
 	}
 	input, err := cmd.StdinPipe()
 	if err != nil {
@@ -65,6 +66,16 @@ func withProcess[R any](ctx context.Context, role string, args []string, use fun
 		err = use(p, first)
 	}
 	return errors.Join(err, p.stop())
+}
+
+// runPeer runs a script of bench/peers to its end, on a folder.
+func runPeer(ctx context.Context, script, folder string, args ...string) error {
+	cmd := exec.CommandContext(ctx, filepath.Join(os.Getenv("BATON_ROOT"), "bench/peers", script), append([]string{folder}, args...)...)
+	if err := cmd.Run(); err != nil {
+		log, _ := os.ReadFile(filepath.Join(folder, "log"))
+		return fmt.Errorf("%s: %w\n%s", script, err, log)
+	}
+	return nil
 }
 
 // The rest is for a role to call.

@@ -3,12 +3,15 @@ package commandbench
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
 	"os"
+	"os/exec"
 	"strings"
+	"syscall"
 	"time"
 
 	restate "github.com/restatedev/sdk-go"
@@ -42,31 +45,53 @@ func serveCounter(ctx context.Context, _ []string) error {
 	return serveHTTP(ctx, &http.Server{Handler: handler, Protocols: &protocols})
 }
 
-// restateCounter sends the HTTP scenario's requests to a new Restate server, after a warm-up.
+// restateCounter runs [driveRestate] in a network namespace that has only loopback, because the
+// server asks GitHub for its latest release at each start, and no setting stops that.
 func restateCounter(ctx context.Context, d time.Duration) (harness.Sample, error) {
 	var t tally
 	err := onFolder(ctx, func(folder string) error {
-		return withProcess(ctx, counterRole, nil, func(_ *process, counter string) error {
-			server, err := servers.Start("../../bench/peers/restate", folder)
-			if err != nil {
-				return err
-			}
-			defer server.Stop()
-			admin, ingress := "http://127.0.0.1:"+server.File("admin.port"), strings.TrimPrefix(server.URL, "http://")
-			if _, err := postJSON(ctx, admin+"/deployments", `{"uri": "http://`+counter+`"}`); err != nil {
-				return err
-			}
-			warmUp, err := postDeposits(ctx, d/2, ingress, "/account/")
-			if err != nil {
-				return err
-			}
-			if t, err = postDeposits(ctx, d, ingress, "/account/"); err != nil {
-				return err
-			}
-			return auditRestate(ctx, admin, warmUp.Deposited+t.Deposited)
-		})
+		if err := runPeer(ctx, "restate", folder, "install"); err != nil {
+			return err
+		}
+		role := harness.Command(ctx, restateRole, folder, d.String())
+		confined := exec.CommandContext(ctx, "unshare", append([]string{"--map-root-user", "--net", "sh", "-c", `ip link set lo up && exec "$@"`, "sh"}, role.Args...)...)
+		confined.Env, confined.Stderr = role.Env, role.Stderr
+		confined.Cancel = func() error { return confined.Process.Signal(syscall.SIGTERM) }
+		text, err := confined.Output()
+		if err != nil {
+			return fmt.Errorf("running Restate in a network namespace: %w", err)
+		}
+		return json.Unmarshal(text, &t)
 	})
 	return t.sample(), err
+}
+
+// driveRestate sends the HTTP scenario's requests to a new Restate server, after a warm-up.
+func driveRestate(ctx context.Context, args []string) error {
+	d, err := time.ParseDuration(args[1])
+	if err != nil {
+		return err
+	}
+	return withProcess(ctx, counterRole, nil, func(_ *process, counter string) error {
+		server, err := servers.Start("../../bench/peers/restate", args[0])
+		if err != nil {
+			return err
+		}
+		defer server.Stop()
+		admin, ingress := "http://127.0.0.1:"+server.File("admin.port"), strings.TrimPrefix(server.URL, "http://")
+		if _, err := postJSON(ctx, admin+"/deployments", `{"uri": "http://`+counter+`"}`); err != nil {
+			return err
+		}
+		warmUp, err := postDeposits(ctx, d/2, ingress, "/account/")
+		if err != nil {
+			return err
+		}
+		t, err := postDeposits(ctx, d, ingress, "/account/")
+		if err != nil {
+			return err
+		}
+		return errors.Join(auditRestate(ctx, admin, warmUp.Deposited+t.Deposited), report(t))
+	})
 }
 
 func auditRestate(ctx context.Context, admin string, want int64) error {

@@ -11,6 +11,7 @@ import (
 const (
 	bankRole    = "bank"
 	counterRole = "restate-counter"
+	restateRole = "restate"
 	echoRole    = "echo"
 	fillRole    = "fill"
 	largeRole   = "large"
@@ -63,6 +64,7 @@ func Suite() harness.Suite {
 		Roles: map[string]harness.Role{
 			bankRole:    serveApp(func() *baton.App { return bank.New().App }),
 			counterRole: serveCounter,
+			restateRole: driveRestate,
 			echoRole:    serveEcho,
 			fillRole:    fill,
 			largeRole:   driveLarge,
