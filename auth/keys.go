@@ -31,7 +31,7 @@ func keySet(ctx context.Context, config JWTConfig) (oidc.KeySet, error) {
 			return nil, err
 		}
 	}
-	return oidc.NewRemoteKeySet(context.WithoutCancel(ctx), location), checkSource(location)
+	return newRemoteKeys(ctx, location), checkSource(location)
 }
 
 func discover(ctx context.Context, issuer string) (keysURL string, err error) {
