@@ -19,15 +19,12 @@ import (
 const heartbeat = 15 * time.Second
 
 // A feed writes server-sent events.
-type feed struct {
-	w       http.ResponseWriter
-	control *http.ResponseController
-}
+type feed struct{ w http.ResponseWriter }
 
 func openFeed(w http.ResponseWriter) feed {
 	w.Header().Set("Content-Type", "text/event-stream")
 	w.Header().Set("X-Accel-Buffering", "no")
-	return feed{w, http.NewResponseController(w)}
+	return feed{w}
 }
 
 // emit writes an event, with an id if that is not empty.
@@ -77,7 +74,7 @@ func (c *console) tail(w http.ResponseWriter, r *http.Request) error {
 	f, beat := openFeed(w), time.NewTicker(heartbeat)
 	defer beat.Stop()
 	for err = emit(f, "cursor", cursor, cursor); err == nil; {
-		if len(entries) == 0 && f.control.Flush() != nil {
+		if len(entries) == 0 && web.Flush(w) != nil {
 			break
 		}
 		select {
@@ -153,7 +150,7 @@ func (c *console) send(w http.ResponseWriter, r *http.Request) error {
 			c.Logger.Info("an operator sent a command", "operator", operator, "ref", result.Ref, "command", result.Command, "requestId", result.RequestID)
 			logged = true
 		}
-		if errors.Join(emit(f, "result", "", hop{result, time.Now().UTC()}), f.control.Flush()) != nil {
+		if errors.Join(emit(f, "result", "", hop{result, time.Now().UTC()}), web.Flush(w)) != nil {
 			return nil // the reader has gone; the command goes on
 		}
 	}

@@ -108,11 +108,12 @@ func stream(w http.ResponseWriter, results iter.Seq2[baton.Result, error]) {
 		event.WriteString("\n\n")
 		web.LimitWrite(w)
 		_, err := w.Write(event.Bytes())
-		if err = cmp.Or(err, http.NewResponseController(w).Flush()); err != nil && !errors.Is(err, http.ErrNotSupported) {
+		if err = cmp.Or(err, web.Flush(w)); err != nil && !errors.Is(err, http.ErrNotSupported) {
 			return
 		}
 		index++
 	}
+	web.LimitWrite(w)
 	_, _ = io.WriteString(w, ": end\n\n")
 }
 

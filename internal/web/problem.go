@@ -84,3 +84,12 @@ func write[T any](w http.ResponseWriter, status int, contentType []string, value
 func LimitWrite(w http.ResponseWriter) {
 	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(WriteTimeout))
 }
+
+// Flush sends a stream's events, and lifts the limit of [LimitWrite]: on HTTP/2 that would reset
+// the stream even while it has nothing to write.
+func Flush(w http.ResponseWriter) error {
+	control := http.NewResponseController(w)
+	err := control.Flush()
+	_ = control.SetWriteDeadline(time.Time{})
+	return err
+}
