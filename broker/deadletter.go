@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -16,13 +17,18 @@ import (
 // DeadLetterGroup is the group that keeps a topic's dead letters until someone subscribes in it.
 const DeadLetterGroup = "dead-letters"
 
-// The headers that a dead letter has besides its own. Its id, key and body are unchanged.
+// The headers that a dead letter has besides its own. Its id, key and body are unchanged,
+// but see [CutHeader].
 const (
 	ReasonHeader   = "dead-letter-reason"
 	TopicHeader    = "dead-letter-topic"
 	GroupHeader    = "dead-letter-group"
 	AttemptsHeader = "dead-letter-attempts"
 )
+
+// CutHeader marks a dead letter that has only the start of its body, and gives the whole body's
+// size in bytes. The message was above the topic's MaxSize, and the broker refused it for its size.
+const CutHeader = "dead-letter-cut-from"
 
 const maxReasonSize = 1024
 
@@ -37,8 +43,13 @@ func (t *Topic[T]) DeadLetters(ctx context.Context) (*Topic[[]byte], error) {
 
 // bury acknowledges a job only once its dead letter is confirmed.
 func (s *Subscription) bury(j *job) (finished bool, delay time.Duration) {
-	ctx := s.handlerContext
-	if err := s.broker.publisher.send(ctx, s.deadLetters, s.deadLetter(j)).Wait(ctx); err != nil {
+	ctx, maxSize := s.handlerContext, s.deadLetters.MaxSize
+	err := s.broker.publisher.send(ctx, s.deadLetters, s.deadLetter(j)).Wait(ctx)
+	// A broker may refuse a whole batch for its size, so the message itself must be over the limit.
+	if errors.Is(err, driver.ErrTooLarge) && sizeOf(&j.Message) > maxSize {
+		err = s.broker.publisher.send(ctx, s.deadLetters, cut(s.deadLetter(j), maxSize)).Wait(ctx)
+	}
+	if err != nil {
 		j.failures++
 		s.logger.Error("cannot store a dead letter; its key waits", "id", j.ID, "error", err)
 		return false, s.retry.delay(j.failures)
@@ -64,6 +75,13 @@ func (s *Subscription) deadLetter(j *job) driver.Message {
 	headers[GroupHeader] = s.spec.Group
 	headers[AttemptsHeader] = strconv.Itoa(j.attempts)
 	return driver.Message{ID: clip(j.ID, maxIDSize), Key: clip(j.Key, maxKeySize), Headers: headers, Body: j.Body}
+}
+
+func cut(letter driver.Message, maxSize int) driver.Message {
+	letter.Headers[CutHeader] = strconv.Itoa(len(letter.Body))
+	excess := max(0, sizeOf(&letter)-maxSize)
+	letter.Body = letter.Body[:max(0, len(letter.Body)-excess)]
+	return letter
 }
 
 func oneLine(text string) string {

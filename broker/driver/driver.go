@@ -8,6 +8,7 @@ package driver
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 )
 
@@ -107,3 +108,9 @@ func (e *RefusedError) Unwrap() error { return e.Err }
 
 // Refused marks err as the result of a publish that had no effect.
 func Refused(err error) error { return &RefusedError{err} }
+
+// ErrTooLarge marks a refusal that was certainly for the message's size.
+var ErrTooLarge = errors.New("too large")
+
+// TooLarge is [Refused], marked with [ErrTooLarge].
+func TooLarge(err error) error { return Refused(fmt.Errorf("%w: %w", ErrTooLarge, err)) }

@@ -157,7 +157,10 @@ func classify(err error) error {
 	if err == nil {
 		return nil
 	}
-	for _, refusal := range []error{kerr.MessageTooLarge, kerr.RecordListTooLarge, kerr.InvalidRecord, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID} {
+	if errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) {
+		return driver.TooLarge(err)
+	}
+	for _, refusal := range []error{kerr.InvalidRecord, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID} {
 		if errors.Is(err, refusal) {
 			return driver.Refused(err)
 		}

@@ -30,8 +30,12 @@ func (c *conn) Publish(batch []*driver.Publication) {
 }
 
 func classify(err error) error {
-	_, answered := errors.AsType[*jetstream.APIError](err)
-	if answered || errors.Is(err, jetstream.ErrNoStreamResponse) || errors.Is(err, nats.ErrMaxPayload) || errors.Is(err, nats.ErrConnectionClosed) {
+	const exceedsStreamMaximum jetstream.ErrorCode = 10054
+	answer, answered := errors.AsType[*jetstream.APIError](err)
+	if answered && answer.ErrorCode == exceedsStreamMaximum || errors.Is(err, nats.ErrMaxPayload) {
+		return driver.TooLarge(err)
+	}
+	if answered || errors.Is(err, jetstream.ErrNoStreamResponse) || errors.Is(err, nats.ErrConnectionClosed) {
 		return driver.Refused(err)
 	}
 	return err

@@ -88,7 +88,9 @@ func (c *conn) Publish(batch []*driver.Publication) {
 func (c *conn) report(_ pulsar.MessageID, m *pulsar.ProducerMessage, err error) {
 	switch {
 	case err == nil:
-	case errors.Is(err, pulsar.ErrMessageTooLarge), errors.Is(err, pulsar.ErrFailAddToBatch):
+	case errors.Is(err, pulsar.ErrMessageTooLarge):
+		err = driver.TooLarge(err)
+	case errors.Is(err, pulsar.ErrFailAddToBatch):
 		err = driver.Refused(err)
 	case errors.Is(err, pulsar.ErrProducerClosed):
 		c.broken(fmt.Errorf("a producer has given up: %w", err))
