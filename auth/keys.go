@@ -24,7 +24,7 @@ func keySet(ctx context.Context, config JWTConfig) (oidc.KeySet, error) {
 		return readKeys(location)
 	}
 	// Each token with an unknown key asks for a fetch, so forged ones must not flood the issuer.
-	ctx = oidc.ClientContext(ctx, &http.Client{Timeout: 10 * time.Second, Transport: paced{rate.NewLimiter(1, 5)}})
+	ctx = oidc.ClientContext(ctx, &http.Client{Timeout: 10 * time.Second, Transport: guarded{rate.NewLimiter(1, 5)}})
 	if location == "" {
 		var err error
 		if location, err = discover(ctx, config.Issuer); err != nil {
@@ -58,10 +58,14 @@ func checkSource(location string) error {
 	return nil
 }
 
-type paced struct{ limiter *rate.Limiter }
+// A guarded transport checks and paces every request, redirects included.
+type guarded struct{ limiter *rate.Limiter }
 
-func (p paced) RoundTrip(r *http.Request) (*http.Response, error) {
-	if err := p.limiter.Wait(r.Context()); err != nil {
+func (g guarded) RoundTrip(r *http.Request) (*http.Response, error) {
+	if err := checkSource(r.URL.String()); err != nil {
+		return nil, err
+	}
+	if err := g.limiter.Wait(r.Context()); err != nil {
 		return nil, err
 	}
 	return http.DefaultTransport.RoundTrip(r)

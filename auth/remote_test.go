@@ -85,3 +85,21 @@ func TestOldKeysServeOnlyWhileTheIssuerIsDown(t *testing.T) {
 		}
 	})
 }
+
+func TestKeysFollowARedirectOnlyToHTTPS(t *testing.T) {
+	key := newKey()
+	for scheme, want := range map[string]error{"https": nil, "http": baton.ErrUnavailable} {
+		synctest.Test(t, func(t *testing.T) {
+			authenticate := trusting(t, func(w http.ResponseWriter, r *http.Request) {
+				if r.URL.Path == "/keys" {
+					http.Redirect(w, r, scheme+"://issuer.invalid/moved", http.StatusFound)
+					return
+				}
+				writeKey(w, key)
+			})
+			if _, err := authenticate(sign(es256(key), "us", nil)); !errors.Is(err, want) {
+				t.Errorf("%s: got %v, want %v", scheme, err, want)
+			}
+		})
+	}
+}
