@@ -23,6 +23,9 @@ type Group struct {
 	Concurrency int
 	// Prefetch is how many unsettled messages it may hold from each shard. A key that is stuck
 	// holds up its shard once that many wait behind it. Zero means 512; the most is 16,384.
+	//
+	// Bytes are not counted: a member may hold Prefetch × Shards × MaxSize, which is 2 GB with the
+	// defaults, and the broker's client may buffer as much again. Lower it for large messages.
 	Prefetch int
 }
 
