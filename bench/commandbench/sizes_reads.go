@@ -144,8 +144,11 @@ func holdStreams(ctx context.Context, m *meter, count int, via string, s *servic
 				return err
 			}
 			return each(count, func(n int) error {
-				defer streams[n]() // runs it to its end
-				return await(n, baton.Handled)
+				if err := await(n, baton.Handled); err != nil {
+					return err
+				}
+				_, err, _ := streams[n]() // runs it to its end
+				return err
 			})
 		}),
 	))
