@@ -116,7 +116,8 @@ func TestBadPlacesAndCountsAreNamed(t *testing.T) {
 	}{
 		{file, 4, "not a directory"},
 		{" ", 4, "not named"},
-		{t.TempDir(), 0, "from 1 to 1024 partitions"},
+		{t.TempDir(), 1025, "from 1 to 1024 partitions"},
+		{t.TempDir(), 0, "there is no store there"},
 		{"mysql://user:hunter2@host", 4, "mysql://"},
 	} {
 		_, err := store.Open(t.Context(), c.location, store.Options{Partitions: c.partitions})
