@@ -53,7 +53,7 @@ type Config struct {
 	// Past it, the answer is [ErrBusy]. Sagas' and timers' commands are never refused.
 	MaxQueued int
 
-	// CacheBytes is about how much memory cached states and documents take; 256 MiB if zero.
+	// CacheBytes is about how much memory cached states and documents take; 128 MiB if zero.
 	CacheBytes int
 
 	// loseSignal lets a test drop signals.
@@ -75,7 +75,7 @@ func (c Config) withDefaults() (Config, error) {
 	c.StopTimeout = cmp.Or(c.StopTimeout, 25*time.Second)
 	c.MaxInFlight = cmp.Or(c.MaxInFlight, 32768)
 	c.MaxQueued = cmp.Or(c.MaxQueued, 1024)
-	c.CacheBytes = cmp.Or(c.CacheBytes, 256<<20)
+	c.CacheBytes = cmp.Or(c.CacheBytes, 128<<20)
 
 	var err error
 	require := func(ok bool, rule string) {
