@@ -41,6 +41,26 @@ from_conda() {
 	micromamba create --quiet --yes --prefix "$prefix" --channel conda-forge "$@"
 }
 
+# from_debian PACKAGE... unpacks them, and what the machine lacks for them, into the current folder.
+from_debian() {
+	command -v apt-get >/dev/null || {
+		echo "$1 is needed: install it with your system's package manager"
+		exit 1
+	}
+	local apt=(apt-get -qq -o Debug::NoLocking=true -o "Dir::State::Lists=$PWD/apt/lists" -o "Dir::Cache=$PWD/apt")
+	mkdir -p apt/{lists,archives}/partial
+	"${apt[@]}" update
+	"${apt[@]}" install --download-only --no-install-recommends "$@"
+	for package in apt/archives/*.deb; do dpkg-deb --extract "$package" .; done
+	rm -r apt
+}
+
+# libraries_in FOLDER prints the LD_LIBRARY_PATH for what from_debian has unpacked there.
+libraries_in() {
+	printf %s: "$1"/{,usr/}lib/*-linux-gnu{,/pulseaudio}
+	echo "${LD_LIBRARY_PATH:-/usr/lib}"
+}
+
 # need_java puts Java and Maven on the PATH.
 need_java() {
 	command -v java >/dev/null && command -v mvn >/dev/null && return
