@@ -28,6 +28,10 @@ type Config struct {
 	// The topic route, publishers and commands between services need one.
 	Broker string
 
+	// BrokerCredentialsFile holds "user:password" or a token for the broker; if its URL names a user,
+	// just the password. When the file changes, the node moves to a new connection, under load.
+	BrokerCredentialsFile string
+
 	// TopicRoute names the aggregates whose commands go by the broker's command topic. For these,
 	// "accepted" means that the broker has stored the command.
 	TopicRoute []string
@@ -65,7 +69,7 @@ const MaxBody = 1 << 20
 
 func (c Config) withDefaults() (Config, error) {
 	c.Partitions = cmp.Or(c.Partitions, 16)
-	c.Broker = strings.TrimSpace(c.Broker)
+	c.Broker, c.BrokerCredentialsFile = strings.TrimSpace(c.Broker), strings.TrimSpace(c.BrokerCredentialsFile)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	if c.Now == nil {
 		c.Now = time.Now

@@ -44,6 +44,8 @@ func (c Config) checkBroker(app *App) (err error) {
 		fail("%s needs a broker to reach %s"+advice, app.context, app.remotes[0])
 	case c.Broker == "" && app.publishes():
 		fail("%s needs a broker to publish its events"+advice, app.context)
+	case c.BrokerCredentialsFile != "" && (c.Broker == "" || c.embedsBroker()):
+		fail("a file of the broker's credentials needs the URL of a broker")
 	case c.embedsBroker() && strings.Contains(c.Store, "://"):
 		fail("the embedded broker needs a store that is a folder: it lives in one process, so a cluster's other nodes " +
 			"could not reach it, and what it had accepted would be lost with that node; give the URL of a broker")
@@ -68,7 +70,7 @@ func (n *Node) connect(ctx context.Context, secret []byte) (err error) {
 		Route: func(c *core.Command) *Error { return n.router.RouteOnce(c) },
 		Held:  func() []int { return n.router.Held() },
 	}
-	config.Local = n.config.embedsBroker()
+	config.Local, config.CredentialsFile = n.config.embedsBroker(), n.config.BrokerCredentialsFile
 	if strings.EqualFold(config.URL, embeddedBroker) {
 		config.URL = embeddedBroker + ":" + url.PathEscape(filepath.Join(strings.TrimSpace(n.config.Store), "broker"))
 	}

@@ -38,7 +38,7 @@ type Config struct {
 
 	// CredentialsFile is read for each new connection, and a change in it starts a rotation within
 	// a second or so. If the URL names a user, the file holds the password. Otherwise it holds
-	// "user:password", or a token.
+	// "user:password", or a token. Open fails if it cannot be read, even with Background.
 	CredentialsFile string
 
 	// Background makes Open, Declare and Subscribe return without waiting for the broker, for a
@@ -95,6 +95,11 @@ func Open(ctx context.Context, url string, config Config) (*Broker, error) {
 		return nil, errors.New("broker: set Config.Credentials or Config.CredentialsFile, not both")
 	case config.PublishTimeout < 0 || config.DrainTimeout < 0:
 		return nil, errors.New("broker: Config.PublishTimeout and Config.DrainTimeout cannot be negative")
+	}
+	if config.CredentialsFile != "" { // a mistake here is no outage, so Background does not wait it out
+		if _, err := readCredentials(config.CredentialsFile, address.credentials.Username); err != nil {
+			return nil, fmt.Errorf("broker: credentials: %w", err)
+		}
 	}
 	config.PublishTimeout = cmp.Or(config.PublishTimeout, 30*time.Second)
 	config.DrainTimeout = cmp.Or(config.DrainTimeout, DefaultDrainTimeout)

@@ -45,6 +45,7 @@ func (f *flags) define(set *pflag.FlagSet) {
 	set.StringVar(&f.node.Advertise, "advertise", "", "the `host`, or host and port, by which other nodes reach --peer")
 	set.IntVar(&f.node.Partitions, "partitions", 16, "how many partitions a new store gets, for good")
 	set.StringVar(&f.node.Broker, "broker", off, "a broker's `URL`, or embedded")
+	set.StringVar(&f.node.BrokerCredentialsFile, "broker-credentials-file", "", "a `file` with the broker's user:password or token, which may change")
 	set.StringSliceVar(&f.node.TopicRoute, "topic-route", nil, "the `aggregates` whose commands go by the broker")
 
 	set.StringVar(&f.token, "token", "", "a bearer token for the API")

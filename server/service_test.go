@@ -2,12 +2,15 @@ package server
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"flag"
 	"fmt"
 	"io"
+	"log/slog"
 	"net"
 	"net/http"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -48,6 +51,9 @@ func TestAMistakeFailsTheStartAndIsNamed(t *testing.T) {
 		"--lisen 127.0.0.1:0":     "unknown flag",
 		"serve":                   "not a flag",
 		"--store postgres://a:b@": "store/postgres",
+
+		"--broker-credentials-file secret":                      "needs the URL of a broker",
+		"--broker-credentials-file mistyped --broker mem://any": "open mistyped",
 	} {
 		if _, err := launch(t, bank.New().App, strings.Fields(args)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", args, err, want)
@@ -56,6 +62,41 @@ func TestAMistakeFailsTheStartAndIsNamed(t *testing.T) {
 	if _, err := launch(t, bank.New().App, nil, Flags(func(flags *flag.FlagSet) { flags.String("store", "", "") })); err == nil {
 		t.Error("a flag of the user's took the name of one of the server's")
 	}
+}
+
+// A watchedLog calls seen when a line has a text.
+type watchedLog struct {
+	text string
+	seen func()
+}
+
+func (l watchedLog) Write(line []byte) (int, error) {
+	if strings.Contains(string(line), l.text) {
+		l.seen()
+	}
+	return len(line), nil
+}
+
+// TestChaos does this on a real broker, which revokes the old credentials.
+func TestNewCredentialsForTheBrokerNeedNoRestart(t *testing.T) {
+	file := writeFile(t, "pat:first\r\n")
+	t.Setenv("BATON_BROKER_CREDENTIALS_FILE", file)
+	rotated, seen := context.WithTimeout(t.Context(), time.Minute)
+	defer seen()
+	watch := Configure(func(c *baton.Config) error {
+		c.Logger = slog.New(slog.NewTextHandler(watchedLog{"rotated the connection", seen}, nil))
+		return nil
+	})
+	r := start(t, bank.New().App, []string{"--broker", "mem://" + rand.Text(), "--topic-route", "account"}, watch)
+	r.want(r.do("POST", r.API+"/bank/account/pat/open", `{"owner":"Pat"}`, "Baton-Wait: committed"), 200, `"durable":true`)
+
+	if err := os.Rename(writeFile(t, "pat:second"), file); err != nil {
+		t.Fatal(err)
+	}
+	if <-rotated.Done(); !errors.Is(rotated.Err(), context.Canceled) {
+		t.Fatal("the node kept its old connection")
+	}
+	r.want(r.do("POST", r.API+"/bank/account/pat/deposit", `{"amount":1}`, "Baton-Wait: committed"), 200, `"durable":true`)
 }
 
 func TestAServiceHasItsOwnRoutesAndMiddleware(t *testing.T) {

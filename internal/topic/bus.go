@@ -32,6 +32,8 @@ type Config struct {
 	Now     func() time.Time
 	// Local says that the broker is in this process, so a failure to reach it fails the start.
 	Local bool
+	// CredentialsFile is [broker.Config.CredentialsFile].
+	CredentialsFile string
 
 	Remotes   []string // the services that commands are sent to
 	Followed  []Followed
@@ -97,7 +99,7 @@ func eventsOf(context string, groups ...string) broker.Profile {
 
 // Open returns a bus that can send. A broker that is down delays no start.
 func Open(ctx context.Context, config Config) (*Bus, error) {
-	connection, err := broker.Open(ctx, config.URL, broker.Config{Background: !config.Local, Logger: config.Logger})
+	connection, err := broker.Open(ctx, config.URL, broker.Config{CredentialsFile: config.CredentialsFile, Background: !config.Local, Logger: config.Logger})
 	if err != nil {
 		return nil, err
 	}
