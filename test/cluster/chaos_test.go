@@ -12,11 +12,13 @@ import (
 var (
 	chaosSeed    = flag.Uint64("seed", 1, "decides TestChaos's faults and commands, though not their timing")
 	chaosMinutes = flag.Float64("minutes", 0, "how long TestChaos goes on; without it, it brings each fault once")
+	chaosCalm    = flag.Bool("calm", false, "has TestChaos bring no faults, so that none clears away a leak")
 )
 
 // A fault befalls a node, lasts for a while, and is over when the function returns.
 type fault struct {
 	name  string
+	fatal bool // to the node's process
 	bring func(n *node, random *rand.Rand)
 }
 
@@ -34,28 +36,28 @@ func spring(n *node, sprung <-chan struct{}) {
 
 func faults(w *workload, database *servers.Server) []fault {
 	return []fault{
-		{"kill", func(n *node, random *rand.Rand) {
+		{name: "kill", fatal: true, bring: func(n *node, random *rand.Rand) {
 			n.kill()
 			while(random)
 			n.start()
 		}},
-		{"restart with a skewed clock", func(n *node, random *rand.Rand) {
+		{name: "restart with a skewed clock", fatal: true, bring: func(n *node, random *rand.Rand) {
 			n.stop()
 			n.Skew = time.Duration(random.IntN(20_000)-10_000) * time.Millisecond
 			n.start()
 		}},
-		{"freeze", func(n *node, random *rand.Rand) {
+		{name: "freeze", bring: func(n *node, random *rand.Rand) {
 			defer n.freeze()()
 			while(random)
 		}},
-		{"freeze in mid-commit", func(n *node, random *rand.Rand) {
+		{name: "freeze in mid-commit", bring: func(n *node, random *rand.Rand) {
 			sprung, release := n.database.stallCommit(n.t, "account")
 			spring(n, sprung)
 			defer n.freeze()()
 			defer release()
 			while(random)
 		}},
-		{"deliver a commit after its node is replaced", func(n *node, _ *rand.Rand) {
+		{name: "deliver a commit after its node is replaced", bring: func(n *node, _ *rand.Rand) {
 			sprung, release := n.database.waylayCommit(n.t, "statement")
 			spring(n, sprung)
 			defer n.freeze()()
@@ -69,47 +71,71 @@ func faults(w *workload, database *servers.Server) []fault {
 				time.Sleep(200 * time.Millisecond) // a refused write gives no sign to wait for
 			})
 		}},
-		{"cut a commit's connection", func(n *node, _ *rand.Rand) { spring(n, n.database.severCommit("request-")) }},
-		{"cut off from the database", func(n *node, random *rand.Rand) {
+		{name: "cut a commit's connection", bring: func(n *node, _ *rand.Rand) { spring(n, n.database.severCommit("request-")) }},
+		{name: "cut off from the database", bring: func(n *node, random *rand.Rand) {
 			defer cut(n.t, n.database)()
 			while(random)
 		}},
-		{"cut off from a node", func(n *node, random *rand.Rand) {
+		{name: "cut off from a node", bring: func(n *node, random *rand.Rand) {
 			defer cut(n.t, link(n, n.others(n)[random.IntN(2)])...)()
 			while(random)
 		}},
-		{"delay the database and a link", func(n *node, random *rand.Rand) {
+		{name: "delay the database and a link", bring: func(n *node, random *rand.Rand) {
 			for _, p := range append(link(n, n.others(n)[random.IntN(2)]), n.database) {
 				p.delay.Store(int64(time.Duration(random.IntN(100)) * time.Millisecond))
 				defer p.delay.Store(0)
 			}
 			while(random)
 		}},
-		{"crash the database", func(n *node, _ *rand.Rand) {
+		{name: "crash the database", bring: func(n *node, _ *rand.Rand) {
 			database.Kill()
 			check(n.t, database.Restart())
+		}},
+		{name: "crash the broker", bring: func(n *node, _ *rand.Rand) { check(n.t, w.broker.Restart()) }},
+		{name: "rotate the broker's credentials", bring: func(_ *node, random *rand.Rand) {
+			// Nodes look at the file each second, so some are cut off before they have moved.
+			w.broker.rotate(time.Duration(random.IntN(2000)) * time.Millisecond)
 		}},
 	}
 }
 
-// G1-G7 under faults of every kind, one after another.
+var calm = fault{name: "no fault", bring: func(*node, *rand.Rand) { time.Sleep(10 * time.Second) }}
+
+// G1-G8, W37 under faults of every kind, one after another.
 func TestChaos(t *testing.T) {
 	t.Parallel()
 	database := servers.Own(t, "postgres")
-	c := newCluster(t, database.File("url")+"&schema=baton", 1, 1, 1)
+	c := newIdleCluster(t, database.File("url")+"&schema=baton")
+	c.useBroker("parcel")
+	// One node sends money by the topic route too. Another is never ended, so that a leak adds up.
+	c.nodes[2].TopicRoute = []string{"parcel", "account"}
+	elder := c.nodes[0]
+	elder.CacheBytes = smallCache
+	c.startNodes(1, 1, 1)
+
 	w := c.startWorkload(c.dial(c.nodes...), false, *chaosSeed)
 	random, all := rand.New(rand.NewPCG(*chaosSeed, callers)), faults(w, database)
+	if *chaosCalm {
+		all = []fault{calm}
+	}
 	t.Logf("seed %d", *chaosSeed)
 
 	// Each round has every fault, in a new order.
-	for round := 0; round == 0 || time.Since(w.began).Minutes() < *chaosMinutes; round++ {
+	var footprints []footprint
+	for len(footprints) == 0 || time.Since(w.began).Minutes() < *chaosMinutes {
 		for _, i := range random.Perm(len(all)) {
-			n := c.nodes[random.IntN(len(c.nodes))]
+			victims := c.nodes
+			if all[i].fatal {
+				victims = c.others(elder)
+			}
+			n := victims[random.IntN(len(victims))]
 			t.Logf("%s %s: %s", time.Now().Format("15:04:05.000"), n.Name, all[i].name)
 			all[i].bring(n, random)
 			w.progress()
 		}
+		footprints = append(footprints, w.footprintAtRest(elder))
 	}
-	c.settle()
+	t.Logf("%d rounds, each of %d faults", len(footprints), len(all))
 	w.audit()
+	checkFlat(t, footprints)
 }

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/baton-go/baton"
+	_ "github.com/baton-go/baton/broker/nats"
 	"github.com/baton-go/baton/socketapi"
 	"github.com/baton-go/baton/store"
 )
@@ -30,6 +31,10 @@ type nodeSettings struct {
 	Links map[string]string // by name: where this node dials each of the others
 	Build int
 	Skew  time.Duration
+
+	Broker, BrokerCredentialsFile string
+	TopicRoute                    []string
+	CacheBytes                    int
 }
 
 // nodeAddresses are what a node tells its test, once it serves.
@@ -62,7 +67,10 @@ func runNode(encoded string) error {
 	linked := &linkedStore{settings: settings}
 	store.Register("linked", linked.open)
 	ctx, s := context.Background(), newService(settings.Build)
-	node, err := baton.Open(ctx, s.App, baton.Config{Store: "linked://", Now: func() time.Time { return time.Now().Add(settings.Skew) }})
+	node, err := baton.Open(ctx, s.App, baton.Config{
+		Store: "linked://", Now: func() time.Time { return time.Now().Add(settings.Skew) }, CacheBytes: settings.CacheBytes,
+		Broker: settings.Broker, BrokerCredentialsFile: settings.BrokerCredentialsFile, TopicRoute: settings.TopicRoute,
+	})
 	if err != nil {
 		return err
 	}
@@ -82,7 +90,7 @@ func runNode(encoded string) error {
 	return errors.Join(node.Stop(ctx), <-shutdown)
 }
 
-// control does what a test asks, and answers with the node's status.
+// control does what a test asks, and answers with the node's status or its footprint.
 func control(node *baton.Node, s *service) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
 		var err error
@@ -93,6 +101,9 @@ func control(node *baton.Node, s *service) http.HandlerFunc {
 			err = node.Rebuild(r.Context(), name)
 		case "/catch-up":
 			err = node.CatchUp(r.Context())
+		case "/footprint":
+			_ = json.NewEncoder(w).Encode(ownFootprint())
+			return
 		}
 		if err != nil {
 			http.Error(w, err.Error(), http.StatusInternalServerError)

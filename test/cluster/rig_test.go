@@ -59,9 +59,10 @@ func await[T any](t *testing.T, what string, event <-chan T) (value T) {
 
 // A cluster is three places for nodes, named a, b and c. Their addresses outlast their processes.
 type cluster struct {
-	t     *testing.T
-	store string
-	nodes []*node
+	t      *testing.T
+	store  string
+	nodes  []*node
+	broker *natsBroker // nil in most tests
 }
 
 type node struct {
@@ -75,9 +76,14 @@ type node struct {
 	nodeAddresses
 }
 
-// newCluster starts a node of each build given, at once, and waits until they have shared out the partitions.
 func newCluster(t *testing.T, storeURL string, builds ...int) *cluster {
-	c, logs := &cluster{t: t, store: storeURL}, t.TempDir()
+	c := newIdleCluster(t, storeURL)
+	c.startNodes(builds...)
+	return c
+}
+
+func newIdleCluster(t *testing.T, storeURL string) *cluster {
+	c, logs := &cluster{t: t, store: storeURL}, t.ArtifactDir()
 	for _, name := range []string{"a", "b", "c"} {
 		n := &node{cluster: c, database: newProxy(t), socket: newProxy(t), from: map[*node]*proxy{}, logFile: filepath.Join(logs, name)}
 		u, err := url.Parse(storeURL)
@@ -96,7 +102,11 @@ func newCluster(t *testing.T, storeURL string, builds ...int) *cluster {
 		}
 	}
 	t.Cleanup(c.end)
+	return c
+}
 
+// startNodes starts a node of each build given, at once, and waits until they have shared out the partitions.
+func (c *cluster) startNodes(builds ...int) {
 	var serving []func()
 	for i, build := range builds {
 		c.nodes[i].Build = build
@@ -106,7 +116,6 @@ func newCluster(t *testing.T, storeURL string, builds ...int) *cluster {
 		wait()
 	}
 	c.settle()
-	return c
 }
 
 func (c *cluster) end() {
@@ -132,7 +141,8 @@ func (c *cluster) running() []*node {
 	return slices.DeleteFunc(slices.Clone(c.nodes), func(n *node) bool { return n.process == nil })
 }
 
-// settle waits until each running node sees just those, with even shares of all the partitions.
+// settle waits until each running node sees just those, with even shares of all the partitions,
+// and has no trouble with a broker.
 func (c *cluster) settle() {
 	c.t.Helper()
 	running := c.running()
@@ -144,7 +154,7 @@ func (c *cluster) settle() {
 					held += len(m.Partitions)
 				}
 			}
-			return status.NotReady == "" && len(status.Members) == len(running) && held == partitions
+			return status.NotReady == "" && status.Broker == "" && len(status.Members) == len(running) && held == partitions
 		})
 	}
 }
@@ -236,8 +246,13 @@ func (n *node) freeze() (thaw func()) {
 	return sync.OnceFunc(func() { n.signal(syscall.SIGCONT) })
 }
 
-// ask sends a request to the node's control port.
-func (n *node) ask(what string) (status baton.NodeStatus) {
+func (n *node) ask(what string) baton.NodeStatus {
+	n.t.Helper()
+	return askFor[baton.NodeStatus](n, what)
+}
+
+// askFor sends a request to a node's control port.
+func askFor[T any](n *node, what string) (answer T) {
 	n.t.Helper()
 	ctx, cancel := context.WithTimeout(n.t.Context(), patience)
 	defer cancel()
@@ -247,10 +262,10 @@ func (n *node) ask(what string) (status baton.NodeStatus) {
 	check(n.t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	if err != nil || json.Unmarshal(body, &status) != nil {
+	if err != nil || json.Unmarshal(body, &answer) != nil {
 		n.t.Fatalf("%s on node %s: %s, %v", what, n.Name, body, err)
 	}
-	return status
+	return answer
 }
 
 // held lists the node's partitions, as it sees them.

@@ -26,6 +26,7 @@ const (
 
 // A workload moves money until it is audited. Tills take only deposits, withdrawals and reads, so
 // their history can be checked for linearizability. Payers take transfers, payrolls and timers.
+// If there is a broker, each caller also sends scans of parcels through it.
 type workload struct {
 	*cluster
 	service baton.Service
@@ -37,11 +38,13 @@ type workload struct {
 	callers  sync.WaitGroup
 	calls    atomic.Int64
 	failures atomic.Int64
+	routed   atomic.Bool  // some command to an account went by the topic route
 	quiet    sync.RWMutex // held for writing while no call may be made
 
 	mu       sync.Mutex
-	books    map[string]int64  // each account's balance, by what callers were told
-	shown    map[string]uint64 // the version that each statement is known to have reached
+	books    map[string]int64    // each account's balance, by what callers were told
+	shown    map[string]uint64   // the version that each statement is known to have reached
+	scans    map[string][]string // each parcel's, in the order in which they were accepted
 	history  []porcupine.Operation
 	commands int // that callers sent, and so the log must have
 	slowest  time.Duration
@@ -51,7 +54,10 @@ func till(i int) string  { return fmt.Sprint("till-", i) }
 func payer(i int) string { return fmt.Sprint("payer-", i) }
 
 func (c *cluster) startWorkload(s baton.Service, strict bool, seed uint64) *workload {
-	w := &workload{cluster: c, service: s, strict: strict, began: time.Now(), books: map[string]int64{}, shown: map[string]uint64{}}
+	w := &workload{
+		cluster: c, service: s, strict: strict, began: time.Now(),
+		books: map[string]int64{}, shown: map[string]uint64{}, scans: map[string][]string{},
+	}
 	var opened []<-chan outcome
 	for i := range accounts {
 		for _, id := range []string{till(i), payer(i)} {
@@ -70,7 +76,11 @@ func (c *cluster) startWorkload(s baton.Service, strict bool, seed uint64) *work
 		random := rand.New(rand.NewPCG(seed, i))
 		w.callers.Go(func() {
 			for n := 0; ctx.Err() == nil && !c.t.Failed(); n++ {
-				w.step(random, fmt.Sprintf("request-%d-%d", i, n))
+				if requestID := fmt.Sprintf("request-%d-%d", i, n); c.broker != nil && random.IntN(4) == 0 {
+					w.scan(random, fmt.Sprintf("parcel-%d-%d", i, n/callsPerParcel), requestID)
+				} else {
+					w.step(random, requestID)
+				}
 				w.calls.Add(1)
 				time.Sleep(time.Duration(random.IntN(60)) * time.Millisecond) // the nodes need the processors more
 			}
@@ -153,6 +163,9 @@ func (w *workload) send(command baton.Command, plan, requestID string) (r baton.
 	w.mu.Lock()
 	w.commands++
 	w.mu.Unlock()
+	if r.Durable {
+		w.routed.Store(true)
+	}
 	switch err := r.Err(); {
 	case err == nil && r.Hop.Subscription == "statement":
 		w.checkShown(r.Ref.ID, r.Version, "a wait was early (G7)")
@@ -275,8 +288,13 @@ func (w *workload) audit() {
 		t.FailNow()
 	}
 	t.Logf("%d calls; %d failed attempts; the slowest took %v", w.calls.Load(), w.failures.Load(), w.slowest.Round(time.Millisecond))
+	checking := time.Now()
 	if verdict := porcupine.CheckOperationsTimeout(tillModel, w.history, patience); verdict != porcupine.Ok {
 		t.Errorf("the tills' history is not linearizable (G3): %s", verdict)
+	}
+	t.Logf("the tills' %d calls were checked in %v", len(w.history), time.Since(checking).Round(time.Millisecond))
+	if w.broker != nil {
+		w.auditScans()
 	}
 
 	conn, schema := pgtest.Connect(t, w.store)
@@ -305,6 +323,7 @@ func (w *workload) audit() {
 	if n := count(`select count(*) from entries where aggregate = 'account' and request_id not like 'baton:%'`); n != int64(w.commands) {
 		t.Errorf("the log has %d of the callers' commands, not %d (G1)", n, w.commands)
 	}
+	t.Logf("the log has %d entries, %d of them from timers", count(`select count(*) from entries`), count(`select count(*) from entries where cause like 'timer %'`))
 
 	for id, want := range w.books {
 		account, err := app.Accounts.Get(t.Context(), w.service, id)
