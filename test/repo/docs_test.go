@@ -1,4 +1,4 @@
-// Package repo_test checks the repository as a whole: its documents and its import order.
+// Package repo_test checks the repository as a whole: its documents, its examples and its import order.
 package repo_test
 
 import (
