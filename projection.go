@@ -12,11 +12,15 @@ import (
 // log. Its handlers get each event at least once; a repeat has the same [Meta.Version].
 // Package sqlview makes that exactly once. Options: [Version], [Retry], [TimeLimit].
 func NewProjection(app *App, name string, options ...Option) *Subscription[*Meta] {
-	s := newSubscription[*Meta](app, name, ledger.Projection, settings{}, options)
+	return entryByEntry(newSubscription[*Meta](app, name, ledger.Projection, settings{}, options))
+}
+
+// entryByEntry has a subscription's handlers called for one of an aggregate's entries at a time.
+func entryByEntry(s *Subscription[*Meta]) *Subscription[*Meta] {
 	s.define = func(n *Node, d *subscription.Definition) {
 		d.Wants = s.wants
 		d.Handle = func(ctx context.Context, _ int, entries []*store.Entry) error {
-			meta := n.meta(ctx, name, entries[0])
+			meta := n.meta(ctx, s.name, entries[0])
 			return s.handle(&meta, &meta, entries[0])
 		}
 	}

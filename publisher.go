@@ -1,7 +1,6 @@
 package baton
 
 import (
-	"context"
 	"errors"
 	"reflect"
 
@@ -9,9 +8,7 @@ import (
 	"github.com/baton-go/baton/internal/codec"
 	"github.com/baton-go/baton/internal/ledger"
 	"github.com/baton-go/baton/internal/schema"
-	"github.com/baton-go/baton/internal/subscription"
 	"github.com/baton-go/baton/internal/topic"
-	"github.com/baton-go/baton/store"
 )
 
 // A Publisher sends chosen events from the log to the service's events topic, as CloudEvents: at
@@ -22,16 +19,8 @@ type Publisher struct{ of *Subscription[*Meta] }
 // NewPublisher adds a publisher to an app. A wait for handled(name) ends with the broker's confirm.
 // Options: [FromBeginning], [Retry].
 func NewPublisher(app *App, name string, options ...Option) *Publisher {
-	s := newSubscription[*Meta](app, name, ledger.Publisher, settings{fromEnd: true}, options)
-	s.define = func(n *Node, d *subscription.Definition) {
-		d.Wants = s.wants
-		// One event of an aggregate is under way at a time, or a later one could pass one that failed.
-		d.Handle = func(ctx context.Context, _ int, entries []*store.Entry) error {
-			meta := n.meta(ctx, name, entries[0])
-			return s.handle(&meta, &meta, entries[0])
-		}
-	}
-	return &Publisher{s}
+	// One event of an aggregate is under way at a time, or a later one could pass one that failed.
+	return &Publisher{entryByEntry(newSubscription[*Meta](app, name, ledger.Publisher, settings{fromEnd: true}, options))}
 }
 
 // Name is the publisher's stored name, which handled(...) in a plan refers to.
