@@ -18,6 +18,7 @@ import (
 	"github.com/baton-go/baton"
 	"github.com/baton-go/baton/console"
 	"github.com/baton-go/baton/examples/bank"
+	"github.com/baton-go/baton/internal/adminapi"
 )
 
 const (
@@ -75,7 +76,7 @@ func TestACommandThatTheIntakeParkedIsShownAndCanBeSkipped(t *testing.T) {
 	})
 	s.openAccounts()
 	s.do(audit.To("alice", struct{}{}), baton.Wait("accepted"), baton.RequestID("audit-1"))
-	parked := func() int { return decode[console.Status](t, s.expect("api/status", "", http.StatusOK)).Parked }
+	parked := func() int { return decode[adminapi.Status](t, s.expect("api/status", "", http.StatusOK)).Parked }
 	s.eventually("the command is parked", func() bool { return parked() == 1 })
 	s.expect("metrics", "", http.StatusOK, `baton_parked{context="bank"} 1`)
 

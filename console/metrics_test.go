@@ -12,6 +12,7 @@ import (
 	"github.com/baton-go/baton"
 	"github.com/baton-go/baton/console"
 	"github.com/baton-go/baton/examples/bank"
+	"github.com/baton-go/baton/internal/adminapi"
 )
 
 func TestMetricsCountEachOutcomeUnderBoundedLabels(t *testing.T) {
@@ -68,7 +69,7 @@ func TestHealthShowsAStalledSubscriptionWhileOtherPartitionsGoOn(t *testing.T) {
 	s.failure.Store(new(baton.Temporary(errScreening)))
 	s.do(s.Transfer.To("alice", bank.Transfer{To: "bob", Amount: 1}), baton.Wait("handled(transfers)"))
 	s.eventually("only screening is behind, and it says why", func() bool {
-		for _, sub := range decode[console.Status](t, s.expect("api/status", "", http.StatusOK)).Subscriptions {
+		for _, sub := range decode[adminapi.Status](t, s.expect("api/status", "", http.StatusOK)).Subscriptions {
 			if stuck := sub.Name == "screening"; stuck != (sub.Lag > 0) || stuck != (sub.Trouble != "") {
 				return false
 			}
@@ -102,11 +103,11 @@ func TestWorkingThroughOldEntriesIsNoStall(t *testing.T) {
 	for range 4 {
 		s.do(s.Deposit.To("alice", bank.Deposit{Amount: 1}))
 	}
-	var status console.Status
+	var status adminapi.Status
 	for left := uint64(3); left > 0; left-- {
 		gate <- struct{}{}
 		s.eventually("the checkpoint moves", func() bool {
-			status = decode[console.Status](t, s.expect("api/status", "", http.StatusOK))
+			status = decode[adminapi.Status](t, s.expect("api/status", "", http.StatusOK))
 			var lag uint64
 			for _, sub := range status.Subscriptions {
 				lag += sub.Lag
@@ -116,7 +117,7 @@ func TestWorkingThroughOldEntriesIsNoStall(t *testing.T) {
 		s.expect("api/status", "", http.StatusOK) // the lag may have been read after the progress
 		s.ahead.Add(int64(20 * time.Second))
 	}
-	status = decode[console.Status](t, s.expect("api/status", "", http.StatusOK))
+	status = decode[adminapi.Status](t, s.expect("api/status", "", http.StatusOK))
 	if progress := status.Progress("slow"); progress.Stalled || progress.LagSeconds < 60 || !status.Healthy {
 		t.Fatalf("got %+v and %+v, want a minute behind but healthy", progress, status.Problems)
 	}

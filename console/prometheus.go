@@ -6,6 +6,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/baton-go/baton/internal/adminapi"
 )
 
 // metrics serves the node's, and those of the default registry: Go's, and the service's own.
@@ -24,7 +26,7 @@ type collector struct{ *console }
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(out chan<- prometheus.Metric) {
-	s := c.look(context.Background())
+	s := adminapi.Look(context.Background(), c.node)
 	describe := func(name, help string, labels ...string) *prometheus.Desc {
 		return prometheus.NewDesc("baton_"+name, help, labels, prometheus.Labels{"context": s.Context})
 	}

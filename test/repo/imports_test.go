@@ -13,7 +13,7 @@ const module = "github.com/baton-go/baton"
 // subpackages and those further down. "." is the root, and "internal" any not named.
 var layers = []string{
 	"test", "cmd", "examples", "server", "console", "httpapi", "socketapi", "auth", "telemetry", "client", "batontest", "sqlview",
-	"internal/jsonschema", ".", "internal/backstage", "internal/metrics",
+	"internal/adminapi", "internal/jsonschema", ".", "internal/backstage", "internal/metrics",
 	"internal/backup", "internal/cluster", "internal/topic", "internal/timer", "internal/chain", "internal/subscription",
 	"internal/view", "internal/ledger", "internal/wait", "internal/kernel", "internal", "internal/core", "internal/codec",
 	"store", "broker", "socket", "scripts",

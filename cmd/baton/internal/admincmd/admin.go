@@ -8,8 +8,6 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"net/url"
-	"os"
 	"strings"
 	"time"
 
@@ -32,24 +30,6 @@ func (a *Admin) AddFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&a.token, "admin-token", "", "the admin port's `token` (default $BATON_ADMIN_TOKEN)")
 }
 
-func (a *Admin) base() (string, error) {
-	address := cmp.Or(strings.TrimSpace(a.address), strings.TrimSpace(os.Getenv("BATON_ADMIN")), defaultAddress)
-	if strings.HasPrefix(address, ":") {
-		address = "127.0.0.1" + address // as it was given to the service
-	}
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
-	}
-	u, err := url.Parse(address)
-	switch {
-	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
-		return "", terminal.Exit(terminal.Usage, "--admin must be host:port, or an http or https URL")
-	case u.User != nil:
-		return "", terminal.Exit(terminal.Usage, "--admin cannot hold a password; give it with --admin-token or BATON_ADMIN_TOKEN")
-	}
-	return u.Scheme + "://" + u.Host + strings.TrimSuffix(u.EscapedPath(), "/"), nil
-}
-
 var client = func() *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.ResponseHeaderTimeout = time.Minute
@@ -63,7 +43,7 @@ func (a *Admin) Open(ctx context.Context, route string) (io.ReadCloser, error) {
 }
 
 func (a *Admin) do(ctx context.Context, method, route string, body []byte) (io.ReadCloser, error) {
-	base, err := a.base()
+	base, err := terminal.BaseURL(cmp.Or(terminal.Setting(a.address, "BATON_ADMIN"), defaultAddress), "--admin", "--admin-token or BATON_ADMIN_TOKEN")
 	if err != nil {
 		return nil, err
 	}
@@ -74,7 +54,7 @@ func (a *Admin) do(ctx context.Context, method, route string, body []byte) (io.R
 	if body != nil {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	if token := cmp.Or(strings.TrimSpace(a.token), strings.TrimSpace(os.Getenv("BATON_ADMIN_TOKEN"))); token != "" {
+	if token := terminal.Setting(a.token, "BATON_ADMIN_TOKEN"); token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	response, err := client.Do(request)

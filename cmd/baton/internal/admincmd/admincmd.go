@@ -29,12 +29,7 @@ func define(cmd *cobra.Command, least, most int, run func(*session, []string) er
 	s := &session{cmd: cmd}
 	s.AddFlags(cmd)
 	cmd.Flags().BoolVar(&s.json, "json", false, "print JSON")
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
-			return terminal.Exit(terminal.Usage, "usage: %s", cmd.UseLine())
-		}
-		return nil
-	}
+	cmd.Args = terminal.Args(least, most)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		cmd.SilenceUsage = true
 		return run(s, args)

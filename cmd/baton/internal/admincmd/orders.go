@@ -9,7 +9,7 @@ import (
 
 	"github.com/baton-go/baton"
 	"github.com/baton-go/baton/cmd/baton/internal/terminal"
-	"github.com/baton-go/baton/console"
+	"github.com/baton-go/baton/internal/adminapi"
 	"github.com/baton-go/baton/internal/core"
 )
 
@@ -27,19 +27,19 @@ It exits with 4 if any is still parked.`,
 		Example: "  baton retry transfers account alice\n  baton retry --all transfers",
 	}, 0, 3, func(s *session, args []string) error {
 		if all && len(args) > 1 || !all && len(args) != 3 {
-			return terminal.Exit(terminal.Usage, "usage: %s", s.cmd.UseLine())
+			return terminal.Misuse(s.cmd)
 		}
 		before, err := s.parkedBy(args)
 		if err != nil {
 			return err
 		}
-		var orders []console.Order
+		var orders []adminapi.Order
 		if all {
 			for _, p := range before {
-				orders = append(orders, console.Order{Subscription: p.Subscription, Ref: p.Ref})
+				orders = append(orders, adminapi.Order{Subscription: p.Subscription, Ref: p.Ref})
 			}
 		} else {
-			orders = append(orders, console.Order{Subscription: args[0], Ref: s.ref(args[1], args[2])})
+			orders = append(orders, adminapi.Order{Subscription: args[0], Ref: s.ref(args[1], args[2])})
 		}
 		return s.carryOut("retry", orders, before, timeout)
 	})
@@ -66,7 +66,7 @@ It exits with 4 if the aggregate is still parked.`,
 		if err != nil {
 			return err
 		}
-		return s.carryOut("skip", []console.Order{{Subscription: args[0], Ref: s.ref(args[1], args[2]), RequestID: args[3]}}, before, timeout)
+		return s.carryOut("skip", []adminapi.Order{{Subscription: args[0], Ref: s.ref(args[1], args[2]), RequestID: args[3]}}, before, timeout)
 	})
 	s.addOrderFlags(&timeout)
 	return s.cmd
@@ -79,13 +79,13 @@ func (s *session) addOrderFlags(timeout *time.Duration) {
 
 // A fate is what became of an order.
 type fate struct {
-	console.Order
+	adminapi.Order
 	// State is "cleared", "parked" if it has failed again, or "ordered" while that is unknown.
 	State  string        `json:"state"`
 	Parked *baton.Parked `json:"parked,omitzero"`
 }
 
-func (s *session) carryOut(route string, orders []console.Order, before []baton.Parked, timeout time.Duration) error {
+func (s *session) carryOut(route string, orders []adminapi.Order, before []baton.Parked, timeout time.Duration) error {
 	fates := make([]fate, len(orders))
 	for i, order := range orders {
 		fates[i] = fate{Order: order, State: "ordered"}

@@ -8,7 +8,7 @@ import (
 
 	"github.com/baton-go/baton"
 	"github.com/baton-go/baton/cmd/baton/internal/terminal"
-	"github.com/baton-go/baton/console"
+	"github.com/baton-go/baton/internal/adminapi"
 	"github.com/baton-go/baton/internal/core"
 )
 
@@ -27,8 +27,8 @@ It exits with 4 if parked work or a stall keeps the rebuild from finishing.`,
 }
 
 // subscription reads the status, and finds a subscription in it.
-func (s *session) subscription(name string) (*console.Status, baton.SubscriptionStatus, error) {
-	status, err := get[console.Status](s, "status")
+func (s *session) subscription(name string) (*adminapi.Status, baton.SubscriptionStatus, error) {
+	status, err := get[adminapi.Status](s, "status")
 	if err != nil {
 		return nil, baton.SubscriptionStatus{}, err
 	}
@@ -49,7 +49,7 @@ func (s *session) rebuild(name string, detach bool) error {
 	began := time.Now()
 	_, sub, err := s.subscription(name)
 	if err == nil && !sub.Rebuilding {
-		err = post(s, "rebuild", console.Order{Subscription: sub.Name})
+		err = post(s, "rebuild", adminapi.Order{Subscription: sub.Name})
 	}
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func (s *session) rebuild(name string, detach bool) error {
 	return nil
 }
 
-func (s *session) watchRebuild(status *console.Status, sub baton.SubscriptionStatus) (_ *console.Status, _ baton.SubscriptionStatus, err error) {
+func (s *session) watchRebuild(status *adminapi.Status, sub baton.SubscriptionStatus) (_ *adminapi.Status, _ baton.SubscriptionStatus, err error) {
 	bar := terminal.Progress(s.cmd.ErrOrStderr(), int64(status.Entries)+1, sub.Name)
 	defer func() { _ = bar.Finish() }() // a bar that cannot be drawn stops no work
 	for looks := 1; sub.Rebuilding; looks++ {

@@ -10,7 +10,7 @@ import (
 
 	"github.com/baton-go/baton"
 	"github.com/baton-go/baton/cmd/baton/internal/terminal"
-	"github.com/baton-go/baton/console"
+	"github.com/baton-go/baton/internal/adminapi"
 )
 
 func statusCommand() *cobra.Command {
@@ -24,7 +24,7 @@ It exits with 4 if the service is unhealthy or has parked work, and with 3 if it
 }
 
 func status(s *session, _ []string) error {
-	status, err := get[console.Status](s, "status")
+	status, err := get[adminapi.Status](s, "status")
 	if err != nil {
 		return err
 	}
@@ -44,7 +44,7 @@ func status(s *session, _ []string) error {
 	return nil
 }
 
-func (s *session) printStatus(status *console.Status) {
+func (s *session) printStatus(status *adminapi.Status) {
 	health := "healthy"
 	if !status.Healthy {
 		health = "UNHEALTHY"

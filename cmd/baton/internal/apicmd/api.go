@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/baton-go/baton"
@@ -32,18 +31,10 @@ type api struct {
 }
 
 // connect asks the service for its context's name, which every route begins with.
-func (a *api) connect(ctx context.Context, address, token string) error {
-	if strings.HasPrefix(address, ":") {
-		address = "127.0.0.1" + address
+func (a *api) connect(ctx context.Context, address, token string) (err error) {
+	if a.base, err = terminal.BaseURL(address, "--url", "--token or BATON_TOKEN"); err != nil {
+		return err
 	}
-	if !strings.Contains(address, "://") {
-		address = "http://" + address
-	}
-	u, err := url.Parse(address)
-	if err != nil || u.Host == "" || u.User != nil || u.Scheme != "http" && u.Scheme != "https" {
-		return terminal.Exit(terminal.Usage, "--url must be host:port, or an http or https URL with no password; for a credential there is --token")
-	}
-	a.base = u.Scheme + "://" + u.Host + strings.TrimSuffix(u.EscapedPath(), "/")
 	if token != "" {
 		a.authorization = "Bearer " + token
 	}

@@ -4,8 +4,6 @@ package apicmd
 import (
 	"cmp"
 	"io"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -35,28 +33,16 @@ func define(cmd *cobra.Command, least, most int, run func(*session, []string) er
 	cmd.Flags().StringVar(&s.token, "token", "", "a bearer token (default $BATON_TOKEN)")
 	cmd.Flags().BoolVar(&s.json, "json", false, "print JSON, one value a line")
 	cmd.ValidArgsFunction = s.complete
-	cmd.Args = func(_ *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
-			return s.usage()
-		}
-		return nil
-	}
+	cmd.Args = terminal.Args(least, most)
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		s.out = cmd.OutOrStdout()
 		return run(s, args)
 	}
 }
 
-func (s *session) usage() error {
-	return terminal.Exit(terminal.Usage, "usage: %s; `%s --help` has examples", s.cmd.UseLine(), s.cmd.CommandPath())
-}
-
 // connect comes after the arguments are checked, so that a mistake in them is named first.
 func (s *session) connect() error {
-	setting := func(flag, variable string) string {
-		return cmp.Or(strings.TrimSpace(flag), strings.TrimSpace(os.Getenv(variable)))
-	}
-	return s.api.connect(s.cmd.Context(), cmp.Or(setting(s.urlFlag, "BATON_URL"), defaultURL), setting(s.token, "BATON_TOKEN"))
+	return s.api.connect(s.cmd.Context(), cmp.Or(terminal.Setting(s.urlFlag, "BATON_URL"), defaultURL), terminal.Setting(s.token, "BATON_TOKEN"))
 }
 
 func addWaitFlags(cmd *cobra.Command, c *call, defaultPlan, usage string) {

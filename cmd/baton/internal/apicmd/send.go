@@ -76,7 +76,7 @@ func (s *session) parseCommand(c *call, args []string, isNew bool) (err error) {
 		args = append([]string{args[0], ""}, args[1:]...)
 	}
 	if len(args) < 3 || len(args) > 4 || !core.IsName(strings.TrimSpace(args[2])) {
-		return s.usage()
+		return terminal.Misuse(s.cmd)
 	}
 	c.aggregate, c.id, c.name = strings.TrimSpace(args[0]), args[1], strings.TrimSpace(args[2])
 	c.requestID = cmp.Or(c.requestID, core.NewID().String())

@@ -2,7 +2,6 @@
 package storecmd
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -40,12 +39,7 @@ type session struct {
 func define(cmd *cobra.Command, least, most int, run func(context.Context, *session, []string) error) *session {
 	s := &session{cmd: cmd}
 	cmd.Flags().BoolVar(&s.json, "json", false, "print JSON")
-	cmd.Args = func(cmd *cobra.Command, args []string) error {
-		if len(args) < least || len(args) > most {
-			return terminal.Exit(terminal.Usage, "usage: %s", cmd.UseLine())
-		}
-		return nil
-	}
+	cmd.Args = terminal.Args(least, most)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		cmd.SilenceUsage = true
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
@@ -62,7 +56,7 @@ func (s *session) addStoreFlag(usage string) {
 
 // location is the store's folder or URL. It may hold a password, so it is never printed.
 func (s *session) location() (string, error) {
-	location := cmp.Or(strings.TrimSpace(s.store), strings.TrimSpace(os.Getenv("BATON_STORE")))
+	location := terminal.Setting(s.store, "BATON_STORE")
 	switch {
 	case location == "":
 		return "", terminal.Exit(terminal.Usage, "name the store with --store or BATON_STORE: a folder, or a postgres:// URL")

@@ -1,5 +1,5 @@
-// Package terminal is how the commands print and how they end. Users' text is never given to
-// the terminal as it is.
+// Package terminal is how the commands take their arguments, print and end. Users' text is never
+// given to the terminal as it is.
 package terminal
 
 import (
