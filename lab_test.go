@@ -13,8 +13,8 @@ import (
 	"time"
 
 	"github.com/baton-go/baton"
+	"github.com/baton-go/baton/internal/pgtest"
 	_ "github.com/baton-go/baton/store/postgres"
-	"github.com/baton-go/baton/store/postgres/pgtest"
 )
 
 // patience is how long a test waits for what must happen. Only a failing test takes that long.

@@ -16,8 +16,8 @@ import (
 
 	"github.com/baton-go/baton"
 	"github.com/baton-go/baton/batontest"
+	"github.com/baton-go/baton/internal/pgtest"
 	"github.com/baton-go/baton/sqlview"
-	"github.com/baton-go/baton/store/postgres/pgtest"
 )
 
 // onBoth runs a test with a new database of each kind. A source is a driver's name, a space, and its DSN.

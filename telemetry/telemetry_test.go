@@ -28,8 +28,8 @@ import (
 	"github.com/baton-go/baton"
 	_ "github.com/baton-go/baton/broker/nats/embedded"
 	"github.com/baton-go/baton/examples/bank"
+	"github.com/baton-go/baton/internal/pgtest"
 	_ "github.com/baton-go/baton/store/postgres"
-	"github.com/baton-go/baton/store/postgres/pgtest"
 	"github.com/baton-go/baton/telemetry"
 )
 

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/baton-go/baton/internal/ledger"
+	"github.com/baton-go/baton/internal/pgtest"
 	"github.com/baton-go/baton/store"
 	_ "github.com/baton-go/baton/store/pebble"
-	"github.com/baton-go/baton/store/postgres/pgtest"
 )
 
 func check(t testing.TB, err error) {

@@ -13,9 +13,9 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/baton-go/baton/internal/pgtest"
 	"github.com/baton-go/baton/scripts/servers"
 	"github.com/baton-go/baton/store"
-	"github.com/baton-go/baton/store/postgres/pgtest"
 	"github.com/baton-go/baton/store/storetest"
 )
 

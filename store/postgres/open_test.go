@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/baton-go/baton/internal/pgtest"
 	"github.com/baton-go/baton/store"
 	"github.com/baton-go/baton/store/postgres"
-	"github.com/baton-go/baton/store/postgres/pgtest"
 	"github.com/baton-go/baton/store/storetest"
 )
 

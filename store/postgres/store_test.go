@@ -3,8 +3,8 @@ package postgres_test
 import (
 	"testing"
 
+	"github.com/baton-go/baton/internal/pgtest"
 	"github.com/baton-go/baton/store"
-	"github.com/baton-go/baton/store/postgres/pgtest"
 	"github.com/baton-go/baton/store/storetest"
 )
 

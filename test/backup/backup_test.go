@@ -19,7 +19,7 @@ import (
 	"github.com/baton-go/baton/batontest"
 	"github.com/baton-go/baton/examples/bank"
 	"github.com/baton-go/baton/internal/ledger"
-	"github.com/baton-go/baton/store/postgres/pgtest"
+	"github.com/baton-go/baton/internal/pgtest"
 )
 
 func onBoth(t *testing.T, test func(t *testing.T, location string)) {

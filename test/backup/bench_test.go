@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/baton-go/baton/examples/bank"
-	"github.com/baton-go/baton/store/postgres/pgtest"
+	"github.com/baton-go/baton/internal/pgtest"
 )
 
 var entries = flag.Int("entries", 100_000, "how many the benchmark's log has, a hundred for each account")

@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/baton-go/baton/store/postgres/pgtest"
+	"github.com/baton-go/baton/internal/pgtest"
 )
 
 func TestVerifyFindsDamage(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/baton-go/baton"
-	"github.com/baton-go/baton/store/postgres/pgtest"
+	"github.com/baton-go/baton/internal/pgtest"
 )
 
 // G11: what a build does not know is held for one that does.

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/baton-go/baton"
-	"github.com/baton-go/baton/store/postgres/pgtest"
+	"github.com/baton-go/baton/internal/pgtest"
 )
 
 // G3, F5: through PgBouncer, a killed node's partitions move, and no event takes effect twice.

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/baton-go/baton"
-	"github.com/baton-go/baton/store/postgres/pgtest"
+	"github.com/baton-go/baton/internal/pgtest"
 )
 
 func envelope(n int, from, id, command string) string {

@@ -18,7 +18,7 @@ import (
 	"github.com/baton-go/baton/cmd/baton/internal/storecmd"
 	"github.com/baton-go/baton/console"
 	"github.com/baton-go/baton/examples/bank"
-	"github.com/baton-go/baton/store/postgres/pgtest"
+	"github.com/baton-go/baton/internal/pgtest"
 )
 
 func check(t *testing.T, err error) {
