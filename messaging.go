@@ -155,7 +155,7 @@ func (n *Node) parkedMessages(ctx context.Context) (all []Parked, err error) {
 	return all, err
 }
 
-func (n *Node) orderIntake(ctx context.Context, stream store.Stream, skip bool) error {
+func (n *Node) orderIntake(ctx context.Context, stream store.Stream, skip *string) error {
 	err := topic.Order(ctx, n.store, stream, skip, n.config.Now().UTC())
 	if n.bus != nil {
 		n.bus.Nudge()

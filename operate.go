@@ -54,16 +54,20 @@ func (n *Node) Parked(ctx context.Context) ([]Parked, error) {
 // Retry has a subscription take up a parked aggregate again, in order from where it failed.
 // It returns once the order is stored; the aggregate's owner carries it out within about a second.
 func (n *Node) Retry(ctx context.Context, subscription string, ref Ref) error {
-	return n.order(ctx, subscription, ref, false)
+	return n.order(ctx, subscription, ref, nil)
 }
 
 // Skip is Retry, except that the commit that failed is never handled. Waits for it get [ErrSkipped].
 // A command that the [Intake] parked is recorded as rejected, with [ErrCommandSkipped].
-func (n *Node) Skip(ctx context.Context, subscription string, ref Ref) error {
-	return n.order(ctx, subscription, ref, true)
+//
+// RequestID is that of the [Parked] work. If the aggregate is by now parked at another, the error
+// is [ErrVersionMismatch], so nothing is skipped that nobody has looked at.
+func (n *Node) Skip(ctx context.Context, subscription string, ref Ref, requestID string) error {
+	return n.order(ctx, subscription, ref, &requestID)
 }
 
-func (n *Node) order(ctx context.Context, subscription string, ref Ref, skip bool) error {
+// order has parked work tried again. Skip, unless nil, is the request to leave out.
+func (n *Node) order(ctx context.Context, subscription string, ref Ref, skip *string) error {
 	if err := cmp.Or(n.checkRef(&ref), core.CheckID("subscription", subscription)); err != nil {
 		return err
 	}

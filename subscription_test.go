@@ -120,7 +120,8 @@ func TestSkipLeavesOutOneCommit(t *testing.T) {
 	catchUp(t, node)
 	for _, row := range parked(t, node) {
 		same(t, "a permanent error's next try", row.Next, time.Time{})
-		must(t, node.Skip(t.Context(), row.Subscription, row.Ref))
+		is(t, node.Skip(t.Context(), row.Subscription, row.Ref, "3"), baton.ErrVersionMismatch)
+		must(t, node.Skip(t.Context(), row.Subscription, row.Ref, row.RequestID))
 	}
 	catchUp(t, node)
 	same(t, "handled", []any{j.of("a"), l.total(t, node, "a"), l.sum(t, node, "b")}, []any{[]int{1, 3}, total{Sum: 4, Events: 2}, 4})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/baton-go/baton"
 	"github.com/baton-go/baton/internal/adminapi"
 	"github.com/baton-go/baton/internal/web"
 )
@@ -30,20 +29,7 @@ func (c *console) retry(ctx context.Context, o adminapi.Order) error {
 }
 
 func (c *console) skip(ctx context.Context, o adminapi.Order) error {
-	parked, err := c.node.Parked(ctx)
-	if err != nil {
-		return err
-	}
-	for _, p := range parked {
-		if !o.Concerns(p) {
-			continue
-		}
-		if p.RequestID != o.RequestID {
-			return baton.ErrVersionMismatch.Withf("%s has parked %s at the request %q, which a skip must name", p.Subscription, p.Ref, p.RequestID)
-		}
-		return c.node.Skip(ctx, o.Subscription, o.Ref)
-	}
-	return baton.ErrNotFound.Withf("%.80q does not list %.80q %.255q as parked", o.Subscription, o.Ref.Aggregate, o.Ref.ID)
+	return c.node.Skip(ctx, o.Subscription, o.Ref, o.RequestID)
 }
 
 func (c *console) rebuild(ctx context.Context, o adminapi.Order) error {

@@ -54,3 +54,8 @@ func (o *Order) Key() string { return OrderPrefix + o.Subscription + "/" + strin
 func ErrParked(subscription string, ref core.Ref) *core.Error {
 	return core.ErrParked.Withf("%s has parked %s; the commit stands, and an operator can retry it", subscription, ref)
 }
+
+// ErrParkedElsewhere refuses a skip that names another request than the parked one.
+func ErrParkedElsewhere(subscription, requestID string) *core.Error {
+	return core.ErrVersionMismatch.Withf("%s has parked that aggregate at the request %q, which a skip must name", subscription, requestID)
+}

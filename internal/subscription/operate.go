@@ -76,8 +76,9 @@ func (s *Service) listed(ctx context.Context, name string) (*ledger.Listing, err
 	return listing, err
 }
 
-// Order leaves word for a parked aggregate's owner to resume it, with skip past the entry that failed.
-func (s *Service) Order(ctx context.Context, name string, stream store.Stream, skip bool) error {
+// Order leaves word for a parked aggregate's owner to resume it. Skip, unless nil, is the
+// request id of the entry that failed, which is then left out.
+func (s *Service) Order(ctx context.Context, name string, stream store.Stream, skip *string) error {
 	listing, err := s.listed(ctx, name)
 	if err != nil {
 		return err
@@ -88,11 +89,13 @@ func (s *Service) Order(ctx context.Context, name string, stream store.Stream, s
 		return err
 	case parked == nil:
 		return core.ErrNotFound.Withf("%s has not parked %s", name, core.RefOf(s.Context, stream))
-	case skip && listing.Kind == ledger.Snapshot:
+	case skip != nil && *skip != parked.RequestID:
+		return ledger.ErrParkedElsewhere(name, parked.RequestID)
+	case skip != nil && listing.Kind == ledger.Snapshot:
 		return core.ErrMalformedRequest.Withf("a snapshot cannot skip an entry: it would no longer be the aggregate's state")
 	}
 	order := &ledger.Order{Subscription: name, Stream: stream}
-	if skip {
+	if skip != nil {
 		order.Skip = parked.Position
 	}
 	_, err = ledger.Update(ctx, s.Store, order.Key(), func(*ledger.Order) (*ledger.Order, error) { return order, nil })

@@ -167,16 +167,20 @@ func Backlogs(ctx context.Context, r store.Reader, limit int) ([]*Backlog, error
 	return ledger.List[Backlog](ctx, r, backlogPrefix, limit)
 }
 
-// Order has an aggregate's parked messages tried now. With skip, the oldest is given up first.
-func Order(ctx context.Context, s store.Store, stream store.Stream, skip bool, now time.Time) error {
+// Order has an aggregate's parked messages tried now. Skip, unless nil, is the request id of one to give up.
+func Order(ctx context.Context, s store.Store, stream store.Stream, skip *string, now time.Time) error {
 	backlogs, err := ledger.List[Backlog](ctx, s, backlogKey(stream), maxBacklog)
 	backlogs = slices.DeleteFunc(backlogs, func(l *Backlog) bool { return !l.Stuck() })
 	if err == nil && len(backlogs) == 0 {
 		return core.ErrNotFound.Withf("%s has nothing parked under that ref", Intake)
 	}
 	slices.SortStableFunc(backlogs, func(a, b *Backlog) int { return a.Since.Compare(b.Since) })
+	named := func(l *Backlog) bool { return skip != nil && *skip == l.RequestID }
+	if err == nil && skip != nil && !slices.ContainsFunc(backlogs, named) {
+		return ledger.ErrParkedElsewhere(Intake, backlogs[0].RequestID)
+	}
 	for i := 0; i < len(backlogs) && err == nil; i++ {
-		err = change(ctx, s, backlogs[i].key(), backlogs[i].IDs[0], func(l *Backlog) { l.Next, l.Skip = now, l.Skip || skip && i == 0 })
+		err = change(ctx, s, backlogs[i].key(), backlogs[i].IDs[0], func(l *Backlog) { l.Next, l.Skip = now, l.Skip || named(l) })
 	}
 	return err
 }

@@ -43,7 +43,7 @@ func TestUnreadableMessagesAreKeptAndHoldUpNothing(t *testing.T) {
 	must(t, a.Retry(t.Context(), baton.Intake, parked[0].Ref))
 	eventually(t, "the retry has failed", func() bool { return a.parks(len(bad))[0].Retries == 1 })
 	for _, p := range parked {
-		must(t, a.Skip(t.Context(), baton.Intake, p.Ref))
+		must(t, a.Skip(t.Context(), baton.Intake, p.Ref, p.RequestID))
 	}
 	a.parks(0)
 	if err := a.Retry(t.Context(), baton.Intake, parked[0].Ref); !errors.Is(err, baton.ErrNotFound) {
@@ -92,7 +92,7 @@ func TestAFailingCommandIsParkedWithItsSuccessors(t *testing.T) {
 	a.send(a.add.To("other", Add{3}), "committed", nil)
 	a.parks(2)
 
-	must(t, a.Skip(t.Context(), baton.Intake, a.lists.Ref("skipped")))
+	must(t, a.Skip(t.Context(), baton.Intake, a.lists.Ref("skipped"), "first"))
 	a.gets("skipped", 2)
 	a.broken.Store(false)
 	must(t, a.Retry(t.Context(), baton.Intake, a.lists.Ref("fixed")))
@@ -111,6 +111,21 @@ func TestAnEarlyCommandLetsOthersPass(t *testing.T) {
 	a.send(a.add.To("x", Add{1}), "committed", nil)
 	a.gets("x", 1, 2)
 	a.parks(0)
+}
+
+func TestASkipTakesOnlyTheMessageThatItNames(t *testing.T) {
+	a := newService("a", "b").open(t, routed(memBroker()))
+	for _, id := range []string{"older", "newer"} {
+		a.send(a.follow.To("x", Add{2}), "committed", baton.NotYet("list.early"), baton.RequestID(id))
+	}
+	a.parks(2)
+	if err := a.Skip(t.Context(), baton.Intake, a.lists.Ref("x"), "other"); !errors.Is(err, baton.ErrVersionMismatch) {
+		t.Fatalf("skipping a request that is not parked: %v", err)
+	}
+	must(t, a.Skip(t.Context(), baton.Intake, a.lists.Ref("x"), "newer"))
+	if left := a.parks(1)[0]; left.RequestID != "older" {
+		t.Fatalf("%q is left", left.RequestID)
+	}
 }
 
 // G6: the sender of a skipped command compensates, so no repeat may run, even if the skip could
@@ -145,7 +160,8 @@ func TestASkipHoldsThoughItsAggregateCouldNotBeLoaded(t *testing.T) {
 	through(1)
 	a.broken.Store(true)
 	write(2)
-	must(t, a.Skip(t.Context(), baton.Intake, a.parks(1)[0].Ref))
+	p := a.parks(1)[0]
+	must(t, a.Skip(t.Context(), baton.Intake, p.Ref, p.RequestID))
 	a.parks(0)
 
 	a.broken.Store(false)

@@ -146,7 +146,8 @@ func TestSkippingARelayedCommandHasItCompensated(t *testing.T) {
 	a, b := pair(t, "fragile")
 	b.broken.Store(true)
 	a.send(a.forward.To("x", Forward{"y", 1}), "committed", nil)
-	must(t, b.Skip(t.Context(), baton.Intake, b.parks(1)[0].Ref))
+	p := b.parks(1)[0]
+	must(t, b.Skip(t.Context(), baton.Intake, p.Ref, p.RequestID))
 	a.gets("x", 1)
 	b.has("y")
 }
