@@ -23,7 +23,8 @@ type Config struct {
 	// AllowOrigins names the other sites, such as "https://app.example.com", whose pages may call.
 	AllowOrigins []string
 	// AllowHosts names the hosts that a request on loopback may be for, besides loopback's own:
-	// those of a proxy on the same machine. "*" allows all.
+	// those of a proxy on the same machine. "*" allows all. Without Authenticate, all whom that
+	// proxy lets through are let in.
 	AllowHosts []string
 	// Ready answers the readiness probe; [baton.Node.Ready] if nil.
 	Ready func() error

@@ -27,6 +27,7 @@ func TestAnOpenAddressNeedsAuthentication(t *testing.T) {
 		{"--listen :0", "BATON_TOKEN"},
 		{"--listen 0.0.0.0:0 --admin-token " + adminToken, "BATON_TOKEN"},
 		{"--socket [::]:0", "BATON_TOKEN"},
+		{"--allow-host api.example --admin-token " + adminToken, "BATON_TOKEN"},
 		{"--admin :0 --token " + acmeToken, "BATON_ADMIN_TOKEN"},
 		{"--token " + acmeToken + " --admin-token " + acmeToken, "one of its own"},
 		{"--token hunter2", "16 or more"},
@@ -201,9 +202,9 @@ func TestTheAdminPortIsClosedToAllButItsToken(t *testing.T) {
 }
 
 func TestWhatIsAllowedForTheAPIDoesNotOpenTheAdminPort(t *testing.T) {
-	r := start(t, bank.New().App, []string{"--allow-host", "api.example", "--allow-origin", "https://app.example"})
+	r := start(t, bank.New().App, []string{"--allow-host", "api.example", "--allow-origin", "https://app.example", "--token", acmeToken})
 	for _, header := range []string{"Host: api.example", "Origin: https://app.example"} {
-		r.want(r.do("GET", r.API+"/bank/account", "", header), 200, "items")
+		r.want(r.do("GET", r.API+"/bank/account", "", header, bearer(acmeToken)), 200, "items")
 		r.want(r.do("GET", r.Admin+"/api/status", "", header), 403, "auth.forbidden")
 	}
 }

@@ -43,6 +43,8 @@ func (s *service) credentials(ctx context.Context) (c credentials, err error) {
 	}
 	if all = append(all, s.authenticators...); len(all) > 0 {
 		c.api = auth.First(all[0], all[1:]...)
+	} else if len(f.allowHosts) > 0 { // G10: a proxy opens a loopback port as another address would
+		return c, usageError{errors.New("other machines can reach the API by --allow-host, so it needs authentication: " + apiRemedy)}
 	}
 
 	if _, shared := tokens[f.adminToken]; shared {
