@@ -52,7 +52,10 @@ func (c *consumer) pull(ctx context.Context, number int) (err error) {
 		AckWait:       c.conn.ackWait,
 		MaxAckPending: window,
 	}
-	s := &shard{consumer: c, number: number, name: config.Durable, gate: c.Gates[number], unsettled: map[uint64]*message{}}
+	s := &shard{
+		consumer: c, number: number, name: config.Durable, gate: c.Gates[number],
+		unsettled: map[uint64]*message{}, acked: make([]uint64, window),
+	}
 	options := []jetstream.PullConsumeOpt{
 		jetstream.PullMaxMessages(max(window, 500)),
 		jetstream.PullExpiry(expiry),

@@ -37,7 +37,11 @@ type shard struct {
 	delivery  uint64 // the consumer sequence of the last arrival
 	pin       string
 	lastAck   string // the reply subject of the last message acknowledged
-	closed    bool
+	// acked is a ring of the stream sequences last acknowledged, as long as the server's window.
+	// A redelivery that crossed its acknowledgement arrives before that many more are settled.
+	acked  []uint64
+	acks   int
+	closed bool
 }
 
 type message struct {
@@ -59,7 +63,11 @@ func (s *shard) receive(native jetstream.Msg) {
 	s.delivery, s.pin = position.Sequence.Consumer, native.Headers().Get(pinHeader)
 
 	m := &message{shard: s, native: native, sequence: position.Sequence.Stream}
-	if s.unsettled[m.sequence] != nil { // an extension came too late
+	done := position.NumDelivered > 1 && slices.Contains(s.acked, m.sequence)
+	if done || s.unsettled[m.sequence] != nil { // an acknowledgement or an extension came too late
+		if done {
+			_ = native.Ack()
+		}
 		if !follows {
 			s.delivery = 0
 		}
@@ -139,7 +147,8 @@ func (m *message) settle(send func() error, final bool) {
 	closed := s.closed
 	delete(s.unsettled, m.sequence)
 	if final {
-		s.lastAck = m.native.Reply()
+		s.lastAck, s.acked[s.acks%len(s.acked)] = m.native.Reply(), m.sequence
+		s.acks++
 	}
 	s.mu.Unlock()
 	if !closed {
