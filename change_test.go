@@ -127,6 +127,32 @@ func TestDamagedSnapshot(t *testing.T) {
 	})
 }
 
+// A load skips the log only when the snapshot has every version, in this tenure or an earlier one.
+func TestAStaleSnapshotIsBroughtUpToDate(t *testing.T) {
+	onBothStores(t, func(t *testing.T, config baton.Config) {
+		config.Partitions, config.CacheBytes = 1, 1
+		l, sum := newLab(), 0
+		key := view.Key(ledger.SpaceOf("snapshot", 1), store.NewStream("counter", "", "a"))
+		var first []byte
+		for range 2 {
+			node := open(t, l.app, config)
+			for range 20 {
+				sum++
+				same(t, "version", do(t, node, l.add.To("a", add{N: 1}), nil, settled).Version, uint64(sum))
+				stored, err := baton.StoreOf(node).Get(t.Context(), key)
+				must(t, err)
+				if first == nil {
+					first = stored[0]
+				}
+				_, err = baton.StoreOf(node).Swap(t.Context(), key, stored[0], first)
+				must(t, err)
+				do(t, node, l.add.To("evicts-a", add{N: 1}), nil, settled)
+			}
+			must(t, node.Stop(t.Context()))
+		}
+	})
+}
+
 // G11, F19: a build that meets an event that it does not know holds the work, and says so.
 // It neither drops nor parks it, and a build that knows the event finishes it.
 func TestAnOlderBuildHoldsWhatItDoesNotKnow(t *testing.T) {

@@ -37,12 +37,12 @@ func (m model) New(stream store.Stream) core.State {
 	return nil // Bind refuses the command
 }
 
-func (m model) Load(ctx context.Context, stream store.Stream) (core.State, uint64, int, error) {
+func (m model) Load(ctx context.Context, stream store.Stream, mayHave func(uint64) bool) (core.State, uint64, int, error) {
 	a := m.app.aggregates.byName[stream.Aggregate()]
 	if a == nil {
 		return nil, 0, 0, ErrOutdated.Withf("this build does not know the aggregate %q", stream.Aggregate())
 	}
-	l, err := m.load(ctx, a, stream, latest)
+	l, err := m.load(ctx, a, stream, moment{version: latest.version, mayHave: mayHave})
 	return l.state, l.version, l.size, err
 }
 
@@ -61,6 +61,11 @@ func (n *Node) snapshots() *subscription.Definition {
 type moment struct {
 	version uint64
 	time    time.Time
+	mayHave func(version uint64) bool // if set, saves a read of the log where it has no more
+}
+
+func (m moment) isAfter(version uint64) bool {
+	return version < m.version && (m.mayHave == nil || m.mayHave(version+1))
 }
 
 var latest = moment{version: math.MaxUint64}
@@ -91,7 +96,7 @@ func (n *Node) replay(ctx context.Context, a *aggregateType, stream store.Stream
 	if l.state, err = a.restore(&start); err != nil || l.version > until.version {
 		l = loaded{state: a.newState()}
 	}
-	for l.version < until.version {
+	for until.isAfter(l.version) {
 		entries, err := n.store.ReadStream(ctx, stream, l.version, int(min(replayPage, until.version-l.version)))
 		if err != nil {
 			return loaded{}, unavailable(err)

@@ -107,7 +107,7 @@ func (c Caller) readState(ctx context.Context, a *aggregateType, q *Query) (Page
 	if q.Version > l.version {
 		return Page{}, ErrNotFound.Withf("%s %q is only at version %d", a.name, q.ID, l.version)
 	}
-	if until := (moment{cmp.Or(q.Version, l.version), q.At}); until.version < l.version || !q.At.IsZero() {
+	if until := (moment{version: cmp.Or(q.Version, l.version), time: q.At}); until.version < l.version || !q.At.IsZero() {
 		if l, err = c.node.load(ctx, a, c.stream(a, q.ID), until); err != nil {
 			return Page{}, err
 		}

@@ -57,7 +57,8 @@ type Reader interface {
 	FindRequest(ctx context.Context, stream Stream, requestID string) (*Entry, error)
 
 	// Hashes calls yield, in any order and perhaps with repeats, with the RequestHash of every
-	// entry in a partition and the Hash of every stream there that has events.
+	// entry in a partition and the [VersionHash] of every one that has events. Yield must not
+	// keep the slice.
 	Hashes(ctx context.Context, partition int, yield func(hashes []uint64)) error
 
 	// Get returns the value of each key, or nil where there is none.

@@ -21,7 +21,7 @@ const (
 
 func newFilter(expected uint64) *filter {
 	f := &filter{}
-	f.grow(int(min(max(2*expected/hashesPerBlock, firstBlocks), mostBlocks)))
+	f.grow(int(min(max((expected+expected/2)/hashesPerBlock, firstBlocks), mostBlocks)))
 	return f
 }
 

@@ -24,8 +24,9 @@ type Model interface {
 	Bind(*core.Command) (core.Decider, *core.Error)
 	// New returns the state of an aggregate that has no events.
 	New(store.Stream) core.State
-	// Load returns an aggregate's durable state, its version and roughly its size.
-	Load(context.Context, store.Stream) (state core.State, version uint64, size int, err error)
+	// Load returns an aggregate's durable state, its version and roughly its size. It need not
+	// look for a version that mayHave denies.
+	Load(ctx context.Context, stream store.Stream, mayHave func(version uint64) bool) (state core.State, version uint64, size int, err error)
 }
 
 // Config is what a Kernel needs. No field may be zero.

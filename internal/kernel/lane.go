@@ -195,6 +195,7 @@ func (l *lane) evolve(c *core.Command, entry *store.Entry) error {
 		return core.Because(core.ErrFailed, err)
 	}
 	l.state, l.version = state, entry.Version
+	l.partition.note(store.VersionHash(l.stream.Hash(), l.version))
 	for _, event := range entry.Events {
 		l.size += len(event.Data)
 	}
@@ -224,18 +225,23 @@ func (l *lane) load() (err error) {
 		return nil
 	}
 	p := l.partition
-	if !p.note(l.stream.Hash()) {
+	if !l.mayHave(1) {
 		l.state = p.kernel.Model.New(l.stream)
 		return nil
 	}
 	if err := l.catchUp(); err != nil {
 		return err
 	}
-	state, version, size, err := p.kernel.Model.Load(p.ctx, l.stream)
+	state, version, size, err := p.kernel.Model.Load(p.ctx, l.stream, l.mayHave)
 	if err == nil {
 		l.state, l.version, l.size = state, version, size
 	}
 	return err
+}
+
+// mayHave reports whether the aggregate may have reached a version.
+func (l *lane) mayHave(version uint64) bool {
+	return l.partition.mayHold(store.VersionHash(l.stream.Hash(), version))
 }
 
 // catchUp waits until the store has every entry that this lane has made.

@@ -32,7 +32,7 @@ type Partition struct {
 	mu       sync.Mutex
 	lanes    *cache.Map[store.Stream, *lane]
 	heaviest int     // the most that a lane counts for, so that a long history is not evicted at every turn
-	seen     *filter // every request and stream in the log, once complete
+	seen     *filter // every request and version in the log, once complete
 	complete bool
 
 	batch int // the committer's: this partition's place in the commit being built, from 1
@@ -44,7 +44,7 @@ func (k *Kernel) Open(lease store.Lease) *Partition {
 		kernel: k, lease: lease, work: core.NewGate(math.MaxInt32),
 		lanes:    cache.New[store.Stream, *lane](k.CacheBytes / k.Store.Partitions()),
 		heaviest: k.CacheBytes / k.Store.Partitions() / 4,
-		seen:     newFilter(lease.Head), complete: lease.Head == 0,
+		seen:     newFilter(2 * lease.Head), complete: lease.Head == 0,
 	}
 	p.head.Store(lease.Head)
 	p.observers.Store(new([]func(*store.Batch)))
@@ -161,4 +161,11 @@ func (p *Partition) note(hash uint64) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return p.seen.add(hash) || !p.complete
+}
+
+// mayHold is note without the adding.
+func (p *Partition) mayHold(hash uint64) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return !p.complete || p.seen.mayHave(hash)
 }

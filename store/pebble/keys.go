@@ -49,6 +49,4 @@ func lastNumber(key []byte) uint64 { return binary.BigEndian.Uint64(key[len(key)
 
 func hashInRequestKey(key []byte) uint64 { return binary.BigEndian.Uint64(key[partitionKeyLen:]) }
 
-func streamInKey(key []byte) store.Stream {
-	return store.Stream(key[partitionKeyLen : len(key)-1-8])
-}
+func streamInKey(key []byte) []byte { return key[partitionKeyLen : len(key)-1-8] }

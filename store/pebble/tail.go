@@ -106,7 +106,7 @@ func (t *tail) placesOf(partition int, stream store.Stream, head uint64) []place
 	return places[:sort.Search(len(places), func(i int) bool { return places[i].position > head })]
 }
 
-// hashes returns the hashes of a partition's requests and streams, up to head.
+// hashes returns the hashes of a partition's requests and versions, up to head.
 func (t *tail) hashes(partition int, head uint64) (hashes []uint64) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
@@ -119,8 +119,10 @@ func (t *tail) hashes(partition int, head uint64) (hashes []uint64) {
 		}
 	}
 	for stream, s := range p.streams {
-		if s.places[0].position <= head {
-			hashes = append(hashes, stream.Hash())
+		for _, at := range s.places {
+			if at.position <= head {
+				hashes = append(hashes, store.VersionHash(stream.Hash(), at.version))
+			}
 		}
 	}
 	return hashes

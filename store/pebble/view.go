@@ -188,32 +188,34 @@ func (v *view) Hashes(ctx context.Context, partition int, yield func([]uint64)) 
 	if err := contract.CheckPartition(partition, len(v.heads)); err != nil {
 		return err
 	}
-	const batch = 4096
-	var hashes []uint64
-	scan := func(kind byte, hashOf func(key []byte) uint64) error {
+	hashes := contract.Hashes{Yield: yield}
+	defer hashes.Flush()
+	for _, t := range v.tails {
+		for _, hash := range t.hashes(partition, v.heads[partition]) {
+			hashes.Add(hash)
+		}
+	}
+	scan := func(kind byte, visit func(key []byte)) error {
 		from, to := partitionKey(nil, kind, partition), partitionKey(nil, kind, partition+1)
 		return v.each(from, to, false, func(key, _ []byte) (bool, error) {
-			if hashes = append(hashes, hashOf(key)); len(hashes) < batch {
-				return true, nil
-			}
-			yield(hashes)
-			hashes = make([]uint64, 0, batch)
+			visit(key)
 			return true, ctx.Err()
 		})
 	}
-	if err := scan(kindRequest, hashInRequestKey); err != nil {
+	if err := scan(kindRequest, func(key []byte) { hashes.Add(hashInRequestKey(key)) }); err != nil {
 		return err
 	}
-	if err := scan(kindStream, func(key []byte) uint64 { return streamInKey(key).Hash() }); err != nil {
-		return err
-	}
-	for _, t := range v.tails {
-		hashes = append(hashes, t.hashes(partition, v.heads[partition])...)
-	}
-	for some := range slices.Chunk(hashes, batch) {
-		yield(some)
-	}
-	return nil
+	var (
+		stream []byte
+		last   uint64 // the version in that stream's key before this one
+	)
+	return scan(kindStream, func(key []byte) {
+		if !bytes.Equal(stream, streamInKey(key)) {
+			stream, last = append(stream[:0], streamInKey(key)...), 0
+		}
+		hashes.AddVersions(store.Stream(stream).Hash(), last+1, lastNumber(key))
+		last = lastNumber(key)
+	})
 }
 
 func (v *view) Get(_ context.Context, keys ...string) (values [][]byte, err error) {

@@ -99,19 +99,33 @@ func (r *reader) Hashes(ctx context.Context, partition int, yield func([]uint64)
 	if err := contract.CheckPartition(partition, r.partitions); err != nil {
 		return err
 	}
-	for _, call := range []string{"request_hashes($1, $2, $3)", "stream_hashes($1, $2, $3)"} {
-		for from, more := int64(math.MinInt64), true; more; {
-			rows, err := collect(ctx, r, pgx.RowTo[[]int64], r.selectFrom(call), partition, from, hashesPerPage)
-			if err != nil {
-				return err
-			}
-			hashes := make([]uint64, len(rows[0]))
-			for i, hash := range rows[0] {
-				hashes[i], from = uint64(hash), hash+1
-			}
-			yield(hashes)
-			more = len(hashes) == hashesPerPage && from != math.MinInt64
+	hashes := contract.Hashes{Yield: yield}
+	defer hashes.Flush()
+	err := r.eachHash(ctx, "request_hashes", partition, func(hash, _ uint64) { hashes.Add(hash) })
+	if err != nil {
+		return err
+	}
+	return r.eachHash(ctx, "stream_hashes", partition, func(hash, last uint64) { hashes.AddVersions(hash, 1, last) })
+}
+
+// eachHash pages through a function that returns rising hashes and, for streams, their last versions.
+func (r *reader) eachHash(ctx context.Context, function string, partition int, visit func(hash, last uint64)) error {
+	type page struct{ Hashes, Versions []int64 }
+	for from, more := int64(math.MinInt64), true; more; {
+		rows, err := collect(ctx, r, pgx.RowToStructByPos[page], r.selectFrom(function+"($1, $2, $3)"), partition, from, hashesPerPage)
+		if err != nil {
+			return err
 		}
+		found := rows[0]
+		for i, hash := range found.Hashes {
+			var last int64
+			if found.Versions != nil {
+				last = found.Versions[i]
+			}
+			visit(uint64(hash), uint64(last))
+			from = hash + 1
+		}
+		more = len(found.Hashes) == hashesPerPage && from != math.MinInt64
 	}
 	return nil
 }

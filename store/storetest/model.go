@@ -105,7 +105,7 @@ func checkHashes(t testing.TB, r store.Reader, partition int, log []*store.Entry
 	for _, e := range log {
 		want[e.Stream.RequestHash(e.RequestID)] = true
 		if len(e.Events) > 0 {
-			want[e.Stream.Hash()] = true
+			want[store.VersionHash(e.Stream.Hash(), e.Version)] = true
 		}
 	}
 	if !maps.Equal(got, want) {
