@@ -56,7 +56,7 @@ type Server struct {
 	url          string
 
 	calls, reads, bytes *core.Gate
-	workers             *core.Pool
+	workers             core.Pool
 
 	open     context.Context // until Shutdown ends
 	close    context.CancelFunc
@@ -77,7 +77,7 @@ func Listen(node *baton.Node, config Config) (*Server, error) {
 	}
 	s := &Server{
 		node: node, authenticate: config.Authenticate, defaultWaits: defaultWaits(node.App()),
-		calls: core.NewGate(math.MaxInt32), reads: core.NewGate(maxReads), bytes: core.NewGate(maxBytes), workers: core.NewPool(),
+		calls: core.NewGate(math.MaxInt32), reads: core.NewGate(maxReads), bytes: core.NewGate(maxBytes),
 	}
 	if s.socket, err = socket.NewRouter(socket.Options{TLS: config.TLS, MaxRecordSize: wire.MaxRequest}); err != nil {
 		return nil, fmt.Errorf("socketapi: %w", err)

@@ -46,7 +46,7 @@ type Config struct {
 // A Kernel runs the partitions that a node holds.
 type Kernel struct {
 	Config
-	pool *core.Pool
+	pool core.Pool
 
 	mu        sync.Mutex
 	queue     []write
@@ -61,7 +61,7 @@ type Kernel struct {
 
 // Start starts a kernel that holds no partition.
 func Start(config Config) *Kernel {
-	k := &Kernel{Config: config, pool: core.NewPool(), wake: make(chan struct{}, 1), done: make(chan struct{})}
+	k := &Kernel{Config: config, wake: make(chan struct{}, 1), done: make(chan struct{})}
 	k.lingering = time.AfterFunc(linger, k.nudge)
 	go k.commitLoop()
 	return k

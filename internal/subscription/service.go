@@ -20,7 +20,7 @@ const maxSagaLag = 8192
 // A Service runs a node's subscriptions.
 type Service struct {
 	Config
-	pool          *core.Pool
+	pool          core.Pool
 	subscriptions []*subscription
 	groups        []atomic.Pointer[Group] // by partition
 
@@ -39,7 +39,7 @@ type subscription struct {
 // Open lists the subscriptions in the store's catalog. They run once partitions are given to Start.
 func Open(ctx context.Context, config Config) (*Service, error) {
 	s := &Service{
-		Config: config, pool: core.NewPool(), groups: make([]atomic.Pointer[Group], config.Store.Partitions()),
+		Config: config, groups: make([]atomic.Pointer[Group], config.Store.Partitions()),
 		nudged: make(chan struct{}, 1), done: make(chan struct{}),
 	}
 	for i, definition := range config.Definitions {

@@ -57,7 +57,7 @@ type Bus struct {
 	broker  *broker.Broker
 	seal    seal
 	errands errands
-	pool    *core.Pool
+	pool    core.Pool
 
 	commands map[string]*broker.Topic[[]byte] // by context; this service's too
 	events   *broker.Topic[[]byte]
@@ -106,7 +106,7 @@ func Open(ctx context.Context, config Config) (*Bus, error) {
 	b := &Bus{
 		Config: config, broker: connection, seal: newSeal(config.Secret), errands: errands{byID: map[core.ID]*errand{}},
 		commands: map[string]*broker.Topic[[]byte]{}, receipts: map[string]*broker.Topic[[]byte]{},
-		pool: core.NewPool(), stopSteward: func() {}, nudged: make(chan struct{}, 1),
+		stopSteward: func() {}, nudged: make(chan struct{}, 1),
 	}
 	b.life, b.endLife = context.WithCancel(context.Background())
 	if err := b.declare(ctx); err != nil {
