@@ -18,8 +18,9 @@ import (
 
 const (
 	readLimit = 1024 // entries in one read of the store
-	// An inbox that passes this size is dropped; the runner then reads from the store.
-	inboxBytes = 4 << 20
+	// An inbox that passes either size is dropped; the runner then reads from the store.
+	inboxEntries = 2 * readLimit
+	inboxBytes   = 4 << 20
 	// handlerGrace is how long a stop lets running handlers go on.
 	handlerGrace = 10 * time.Second
 )
@@ -91,7 +92,7 @@ func (s *Service) views() (count int) {
 // observe takes a commit's entries. A view that nobody awaits leaves them until its next save.
 func (r *runner) observe(entries []*store.Entry, size int) {
 	r.inboxMu.Lock()
-	if r.inboxSize > inboxBytes {
+	if len(r.inbox) > inboxEntries || r.inboxSize > inboxBytes {
 		clear(r.inbox)
 		r.inbox, r.inboxSize = r.inbox[:0], 0
 	}
