@@ -1,6 +1,6 @@
 # The CLI, which serves the demo unless told otherwise. docs/running.md says how to run it.
 # For a service of your own, change the package that is built and drop the CMD.
-FROM golang:1.26 AS build
+FROM golang:1.27 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download

@@ -105,7 +105,7 @@ func (a *Aggregate[S]) List(ctx context.Context, from Service, s Selection) (ite
 
 // Events returns a page of an aggregate's events, from a version on. It never splits a commit.
 func (a *Aggregate[S]) Events(ctx context.Context, from Service, id string, version uint64) ([]Event, error) {
-	page, err := from.Read(ctx, Query{Kind: QueryEvents, Name: a.name, ID: id, From: version, Selection: Selection{Limit: MaxPage}})
+	page, err := from.Read(ctx, Query{Kind: QueryEvents, Name: a.name, ID: id, From: version, Limit: MaxPage})
 	return page.Events, err
 }
 

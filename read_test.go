@@ -33,7 +33,7 @@ func TestThePast(t *testing.T) {
 
 	var pages []string
 	for from := uint64(2); from > 0; {
-		page, err := node.Read(t.Context(), baton.Query{Kind: baton.QueryEvents, Name: "counter", ID: "a", From: from, Selection: baton.Selection{Limit: 2}})
+		page, err := node.Read(t.Context(), baton.Query{Kind: baton.QueryEvents, Name: "counter", ID: "a", From: from, Limit: 2})
 		must(t, err)
 		pages, from = append(pages, fmt.Sprintf("%s %s", page.Events[0].RequestID, page.Events[1].Data)), 0
 		_, _ = fmt.Sscan(page.Next, &from)

@@ -155,7 +155,7 @@ func (c *Client) FollowStream(ctx context.Context, ref baton.Ref, requestID stri
 
 // Read is [baton.Caller.Read].
 func (c *Client) Read(ctx context.Context, query baton.Query) (page baton.Page, err error) {
-	call := call{client: c, Request: wire.Request{Verb: wire.Read}}
+	call := call{client: c, Verb: wire.Read}
 	if call.Body, err = codec.Marshal(&query); err != nil {
 		return page, baton.ErrMalformedRequest.Withf("the query cannot be sent: %v", err)
 	}
@@ -169,10 +169,10 @@ func (c *Client) Read(ctx context.Context, query baton.Query) (page baton.Page, 
 }
 
 func (c *Client) command(command baton.Command, chosen core.Call) *call {
-	call := &call{client: c, Request: wire.Request{
-		Verb: wire.Execute, Ref: baton.Ref{Context: command.Context, Aggregate: command.Aggregate, ID: command.ID},
+	call := &call{
+		client: c, Verb: wire.Execute, Ref: baton.Ref{Context: command.Context, Aggregate: command.Aggregate, ID: command.ID},
 		Command: command.Name, Body: command.Body, Call: chosen,
-	}}
+	}
 	if err := command.Err(); err != nil {
 		call.invalid = core.AsError(err, baton.ErrMalformedCommand)
 	}
@@ -184,5 +184,5 @@ func (c *Client) command(command baton.Command, chosen core.Call) *call {
 
 func (c *Client) follow(ref baton.Ref, requestID string, chosen core.Call) *call {
 	chosen.RequestID = requestID
-	return &call{client: c, Request: wire.Request{Verb: wire.Follow, Ref: ref, Call: chosen}}
+	return &call{client: c, Verb: wire.Follow, Ref: ref, Call: chosen}
 }

@@ -40,7 +40,7 @@ func (c *console) aggregates(r *http.Request) (none list[baton.Item[json.RawMess
 	}
 	ref := refOf(r)
 	page, err := c.node.As(baton.Principal{Tenant: ref.Tenant}).Read(r.Context(), baton.Query{
-		Kind: baton.QueryStates, Name: ref.Aggregate, Selection: baton.Selection{After: r.URL.Query().Get("after"), Limit: most},
+		Kind: baton.QueryStates, Name: ref.Aggregate, After: r.URL.Query().Get("after"), Limit: most,
 	})
 	return list[baton.Item[json.RawMessage]]{page.Items, page.Next}, err
 }
@@ -114,7 +114,7 @@ func (a aggregateReader) state(ctx context.Context, version uint64) (baton.Item[
 func (a aggregateReader) commits(ctx context.Context, first, last uint64) (commits []commit, err error) {
 	for from := first; from <= last; from = commits[len(commits)-1].Version + 1 {
 		page, err := a.caller.Read(ctx, baton.Query{
-			Kind: baton.QueryEvents, Name: a.ref.Aggregate, ID: a.ref.ID, From: from, Selection: baton.Selection{Limit: int(last - from + 1)},
+			Kind: baton.QueryEvents, Name: a.ref.Aggregate, ID: a.ref.ID, From: from, Limit: int(last - from + 1),
 		})
 		if err != nil || len(page.Events) == 0 {
 			return commits, err

@@ -86,7 +86,7 @@ func TestABadHandshakeIsToldWhy(t *testing.T) {
 
 		w = t.dial(url)
 		w.hello(zmp.Dealer, "one")
-		w.write(zmp.Ready{Hello: zmp.Hello{Type: zmp.Dealer, ID: "another"}, LaneCount: 1}.Frame())
+		w.write(zmp.Ready{Type: zmp.Dealer, ID: "another", LaneCount: 1}.Frame())
 		refused(w, zmp.Other)
 
 		first, second := t.lane(url, zmp.Router, "twice", 0), t.lane(url, zmp.Router, "twice", 0)

@@ -2,9 +2,9 @@ package socket
 
 import (
 	"cmp"
-	"crypto/rand"
 	"crypto/tls"
 	"time"
+	"uuid"
 )
 
 // Unlimited lifts a high-water mark, SendTimeout or HeartbeatTimeout.
@@ -96,8 +96,6 @@ func checkID(id string) error {
 }
 
 func randomUUID() string {
-	var id [16]byte
-	rand.Read(id[:])
-	id[6], id[8] = id[6]&0x0F|0x40, id[8]&0x3F|0x80
+	id := uuid.NewV4()
 	return string(id[:])
 }

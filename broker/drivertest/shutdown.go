@@ -53,7 +53,7 @@ func runChild(t *testing.T, url, name string) {
 	var publishers sync.WaitGroup
 	for _, key := range childKeys {
 		publishers.Go(func() {
-			for n := 0; n < 500; n++ {
+			for n := range 500 {
 				if err := input.Publish(f.ctx, broker.Message[int]{Key: key, Value: n}); err != nil {
 					if !errors.Is(err, broker.ErrClosed) || errors.Is(err, broker.ErrUnknown) {
 						t.Error(err)

@@ -34,7 +34,7 @@ func Verify(ctx context.Context, s store.Store, progress Progress) (report Repor
 		if err != nil {
 			return err
 		}
-		v := &verifier{Report: Report{Summary: h.summary()}, ctx: ctx, store: r, heads: h.Heads, versions: map[uint64]uint64{}, progress: progress}
+		v := &verifier{Summary: h.summary(), ctx: ctx, store: r, heads: h.Heads, versions: map[uint64]uint64{}, progress: progress}
 		for partition := range h.Heads {
 			if err := v.partition(partition); errors.Is(err, errGap) {
 				v.problem("%v", err)

@@ -32,7 +32,7 @@ type tip struct {
 func (r *Reader) Walk(c *core.Command, route core.Route, own bool) wait.Walker {
 	// The command may be on its way, so only what never changes is read.
 	root := &core.Command{ID: c.ID, RequestID: c.RequestID, Ref: c.Ref, Stream: c.Stream}
-	return &walker{Reader: r, root: c.ID, own: own, tips: []*tip{{Link: Link{Command: root}, route: route}}}
+	return &walker{Reader: r, root: c.ID, own: own, tips: []*tip{{Command: root, route: route}}}
 }
 
 func (w *walker) Poll(ctx context.Context, offer func(*core.Result)) (found bool, err error) {

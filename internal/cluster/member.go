@@ -51,7 +51,7 @@ func (v *view) lapsed() bool { return time.Since(v.asked) >= lifetime }
 
 func newMember(r *Router, shared store.Shared) *member {
 	m := &member{Router: r, shared: shared, stale: make(chan struct{}, 1), stopping: make(chan struct{})}
-	m.view.Store(&view{Roster: store.Roster{Owners: make([]string, len(r.tenures))}, outdated: make(chan struct{})})
+	m.view.Store(&view{Owners: make([]string, len(r.tenures)), outdated: make(chan struct{})})
 	m.port = &port{router: r, owner: m.owner, refresh: m.refresh}
 	return m
 }

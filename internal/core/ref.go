@@ -4,13 +4,13 @@ package core
 
 import (
 	"encoding/binary"
-	"encoding/hex"
 	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+	"uuid"
 
 	"github.com/zeebo/xxh3"
 
@@ -70,31 +70,20 @@ func DeriveID(parent ID, name string, n int) ID {
 }
 
 // AppendText implements [encoding.TextAppender].
-func (id ID) AppendText(text []byte) ([]byte, error) {
-	text = append(hex.AppendEncode(text, id[:4]), '-')
-	text = append(hex.AppendEncode(text, id[4:6]), '-')
-	text = append(hex.AppendEncode(text, id[6:8]), '-')
-	text = append(hex.AppendEncode(text, id[8:10]), '-')
-	return hex.AppendEncode(text, id[10:]), nil
-}
+func (id ID) AppendText(text []byte) ([]byte, error) { return uuid.UUID(id).AppendText(text) }
 
 // MarshalText implements [encoding.TextMarshaler].
 func (id ID) MarshalText() ([]byte, error) { return id.AppendText(make([]byte, 0, 36)) }
 
 // UnmarshalText implements [encoding.TextUnmarshaler].
 func (id *ID) UnmarshalText(text []byte) error {
-	decoded, err := hex.DecodeString(strings.ReplaceAll(string(text), "-", ""))
-	if err != nil || len(decoded) != len(id) {
+	if (*uuid.UUID)(id).UnmarshalText(text) != nil {
 		return fmt.Errorf("%q is not a command id", text)
 	}
-	*id = ID(decoded)
 	return nil
 }
 
-func (id ID) String() string {
-	text, _ := id.MarshalText()
-	return string(text)
-}
+func (id ID) String() string { return uuid.UUID(id).String() }
 
 // MaxText is the most bytes in an id, a request id, a tenant or a timer's key.
 const MaxText = 255

@@ -37,8 +37,8 @@ func filled[T any]() *T {
 			v.Set(reflect.New(v.Type().Elem()))
 			fill(v.Elem())
 		case v.Kind() == reflect.Struct:
-			for i := range v.NumField() {
-				fill(v.Field(i))
+			for _, field := range v.Fields() {
+				fill(field)
 			}
 		case v.Kind() == reflect.Slice:
 			v.Set(reflect.MakeSlice(v.Type(), 2, 2))

@@ -64,8 +64,8 @@ libraries_in() {
 # need_java puts Java and Maven on the PATH.
 need_java() {
 	command -v java >/dev/null && command -v mvn >/dev/null && return
-	install_once "$cache/java-17" from_conda openjdk=17 maven
-	export JAVA_HOME=$cache/java-17/lib/jvm PATH=$cache/java-17/bin:$PATH
+	install_once "$cache/java-25" from_conda openjdk=25 maven
+	export JAVA_HOME=$cache/java-25/lib/jvm PATH=$cache/java-25/bin:$PATH
 }
 
 # from_maven GROUP:ARTIFACT:VERSION... copies those jars, and all that they need, into the current

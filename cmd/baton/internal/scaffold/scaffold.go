@@ -22,7 +22,7 @@ import (
 
 const (
 	batonModule = "github.com/baton-go/baton"
-	goVersion   = "1.26.0"
+	goVersion   = "1.27.0"
 	// placeholder stands for the service's name in the template.
 	placeholder = "myservice"
 )
