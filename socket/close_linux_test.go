@@ -2,6 +2,7 @@ package socket_test
 
 import (
 	"errors"
+	"net"
 	"testing"
 
 	"github.com/baton-go/baton/socket"
@@ -9,9 +10,10 @@ import (
 
 func TestF24CloseReportsWhatTheKernelHasNotDelivered(test *testing.T) {
 	t := newRig(test, "tcp")
-	a, b := t.router(socket.Options{}), t.router(socket.Options{ID: "b", ReceiveHighWater: 1})
-	t.link(a.Socket, b.Socket)
-	for range 12 { // more than b takes unread, and less than the two kernels do
+	a := t.router(socket.Options{})
+	deaf := t.wireDealer(a.Socket, "b")
+	t.ok(deaf.conn.(*net.TCPConn).SetReadBuffer(len(block))) // or the kernel may grow it to hold everything
+	for range 8 {                                            // more than b's kernel takes unread, and less than the two kernels do
 		t.ok(a.Send(t.ctx, "b", []byte(block)))
 	}
 	t.until("all written", func() bool { return a.Status().SendRecords == 0 })
