@@ -30,7 +30,6 @@ type Subscriber[C any] interface {
 	subscription() *Subscription[C]
 }
 
-//nolint:unused // On calls it, through a generic interface that the linter cannot follow
 func (s *Subscription[C]) subscription() *Subscription[C] { return s }
 
 // Name is the subscription's stored name, which handled(...) in a plan refers to.

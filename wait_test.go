@@ -12,7 +12,7 @@ import (
 )
 
 func stream(t *testing.T, s baton.Service, c baton.Command, options ...baton.CallOption) (briefs []string) {
-	for r := range s.Stream(t.Context(), c, options...) {
+	for r := range s.Stream(t.Context(), c, options...) { //nolint:errcheck // the brief shows the error
 		briefs = append(briefs, brief(r))
 	}
 	return briefs
@@ -228,12 +228,12 @@ func TestAStuckCallerHoldsUpNothing(t *testing.T) {
 	l := newLab()
 	node := open(t, l.app, baton.Config{Partitions: 1})
 	l.project.hold(t, "a")
-	var last baton.Result
-	for last = range node.Stream(t.Context(), l.add.To("a", add{N: 1}), baton.Wait("accepted > handled(totals, report)"), briefly) {
+	var last error
+	for _, last = range node.Stream(t.Context(), l.add.To("a", add{N: 1}), baton.Wait("accepted > handled(totals, report)"), briefly) {
 		do(t, node, l.add.To("b", add{N: 1}), nil, settled)
 		until(t, "the deadline", func() bool { return status(t, node).Waits == 0 })
 	}
-	is(t, last.Err(), baton.ErrTimeout)
+	is(t, last, baton.ErrTimeout)
 }
 
 // F10: an event leads to two commands, one back to the first aggregate; the wait ends after the last
@@ -267,7 +267,8 @@ func TestLostSignals(t *testing.T) {
 		node := open(t, l.app, config)
 		do(t, node, l.add.To("b", add{}), nil, committed)
 		command := l.add.To("a", add{N: 1, Pass: []string{"b"}})
-		for range node.Stream(t.Context(), command, baton.Wait("committed > settled"), baton.RequestID("hung up")) {
+		for _, err := range node.Stream(t.Context(), command, baton.Wait("committed > settled"), baton.RequestID("hung up")) {
+			must(t, err)
 			break
 		}
 		byHops := later(t, node, command, baton.Wait("handled(relay) > handled(totals)"))

@@ -26,7 +26,10 @@ func TestMetricsCountEachOutcomeUnderBoundedLabels(t *testing.T) {
 		s.do(s.Deposit.To("alice", bank.Deposit{Amount: 1}), baton.RequestID("once"), baton.Wait("committed"))
 	}
 	_, _ = s.node.Execute(ctx, s.Withdraw.To("bob", bank.Withdraw{Amount: 1}), baton.Wait("committed"))
-	for range s.node.Stream(ctx, s.Transfer.To("alice", bank.Transfer{To: "bob", Amount: 1}), baton.Wait("accepted > committed > settled")) {
+	for _, err := range s.node.Stream(ctx, s.Transfer.To("alice", bank.Transfer{To: "bob", Amount: 1}), baton.Wait("accepted > committed > settled")) {
+		if err != nil {
+			t.Fatal(err)
+		}
 	}
 	for i := range 20 {
 		_, _ = s.node.Execute(ctx, baton.Command{Aggregate: "account", ID: "a", Name: fmt.Sprint("made-up-", i)})

@@ -145,7 +145,8 @@ func (c *console) send(w http.ResponseWriter, r *http.Request) error {
 		caller = c.node.As(principal)
 	}
 	f, logged := openFeed(w), false
-	for result := range caller.Stream(ctx, s.Command, baton.Wait(s.Wait), baton.Timeout(timeout), baton.RequestID(s.RequestID), baton.TraceParent(r.Header.Get("traceparent"))) {
+	results := caller.Stream(ctx, s.Command, baton.Wait(s.Wait), baton.Timeout(timeout), baton.RequestID(s.RequestID), baton.TraceParent(r.Header.Get("traceparent")))
+	for result := range results { //nolint:errcheck // the result carries its error
 		if !logged {
 			c.Logger.Info("an operator sent a command", "operator", operator, "ref", result.Ref, "command", result.Command, "requestId", result.RequestID)
 			logged = true

@@ -90,7 +90,7 @@ func answer(w http.ResponseWriter, result *baton.Result) {
 func stream(w http.ResponseWriter, results iter.Seq2[baton.Result, error]) {
 	var event bytes.Buffer
 	index := 0
-	for result := range results {
+	for result := range results { //nolint:errcheck // the result carries its error
 		if index == 0 && turnedAway(&result) {
 			answer(w, &result)
 			return
