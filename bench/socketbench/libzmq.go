@@ -29,7 +29,7 @@ var buildPeer = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	compile := func() ([]byte, error) {
-		cc := exec.Command("cc", "-std=c23", "-O2", "-o", program, "-x", "c", "-", "-lzmq")
+		cc := exec.Command("cc", "-std=gnu23", "-O2", "-o", program, "-x", "c", "-", "-lzmq")
 		cc.Stdin = strings.NewReader(peerSource)
 		return cc.CombinedOutput()
 	}
