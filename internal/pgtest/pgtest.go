@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package pgtest gives baton's own tests a PostgreSQL store each.
 package pgtest
 

@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package servers runs the scripts beside it, for tests and benchmarks that need a real server.
 // The top of scripts/test says how to add one.
 package servers

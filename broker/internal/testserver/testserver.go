@@ -1,3 +1,5 @@
+//go:build unix
+
 // Package testserver has what the adapters' tests share in driving a real server.
 package testserver
 
