@@ -85,7 +85,7 @@ from_maven() {
 		<dependencies>$dependencies</dependencies>
 		</project>
 	EOF
-	MAVEN_OPTS="${MAVEN_OPTS:-} -XX:TieredStopAtLevel=1" mvn --batch-mode --quiet -Dmaven.artifact.threads=16 \
+	MAVEN_OPTS="${MAVEN_OPTS:-} -XX:TieredStopAtLevel=1" mvn --batch-mode --quiet -Dmaven.artifact.threads=16 "-Dmaven.repo.local=$cache/maven" \
 		org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies -DincludeScope=runtime -DoutputDirectory=.
 }
 
