@@ -228,12 +228,16 @@ func TestAStuckCallerHoldsUpNothing(t *testing.T) {
 	l := newLab()
 	node := open(t, l.app, baton.Config{Partitions: 1})
 	l.project.hold(t, "a")
-	var last error
-	for _, last = range node.Stream(t.Context(), l.add.To("a", add{N: 1}), baton.Wait("accepted > handled(totals, report)"), briefly) {
+	var (
+		last baton.Result
+		err  error
+	)
+	for last, err = range node.Stream(t.Context(), l.add.To("a", add{N: 1}), baton.Wait("accepted > handled(totals, report)"), briefly) {
 		do(t, node, l.add.To("b", add{N: 1}), nil, settled)
 		until(t, "the deadline", func() bool { return status(t, node).Waits == 0 })
 	}
-	is(t, last, baton.ErrTimeout)
+	is(t, last.Err(), baton.ErrTimeout)
+	is(t, err, baton.ErrTimeout)
 }
 
 // F10: an event leads to two commands, one back to the first aggregate; the wait ends after the last
