@@ -13,7 +13,8 @@ func TestF24CloseReportsWhatTheKernelHasNotDelivered(test *testing.T) {
 	a := t.router(socket.Options{})
 	deaf := t.wireDealer(a.Socket, "b")
 	t.ok(deaf.conn.(*net.TCPConn).SetReadBuffer(len(block))) // or the kernel may grow it to hold everything
-	for range 8 {                                            // more than b's kernel takes unread, and less than the two kernels do
+
+	for range 8 { // more than b's kernel takes unread, and less than the two kernels do
 		t.ok(a.Send(t.ctx, "b", []byte(block)))
 	}
 	t.until("all written", func() bool { return a.Status().SendRecords == 0 })

@@ -94,7 +94,7 @@ func choose(all []Scenario, names []string) ([]Scenario, error) {
 	for _, name := range names {
 		i := slices.IndexFunc(all, func(s Scenario) bool { return s.Name == name })
 		if i < 0 {
-			return nil, fmt.Errorf("no scenario is named %q; docs/performance.md lists them", name)
+			return nil, fmt.Errorf("no scenario is named %q; docs/benchmarks.md lists them", name)
 		}
 		chosen = append(chosen, all[i])
 	}
