@@ -36,7 +36,9 @@ type halfCloser interface{ CloseWrite() error }
 // Open runs the handshakes of the endpoint's layers, within the connection's deadline.
 func (e Endpoint) Open(conn net.Conn, config *tls.Config, dialled bool) (Stream, error) {
 	var state *tls.ConnectionState
-	conn = direct(conn)
+	if e.path == "" { // net/http may still be in the upgrade's write at the first frame, and direct takes one writer
+		conn = direct(conn)
+	}
 	if e.Secure() {
 		secured := e.secure(conn, config, dialled)
 		if err := secured.Handshake(); err != nil {
