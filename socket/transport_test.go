@@ -101,3 +101,22 @@ func TestVerifyPeerRefusesAPeerWithoutACertificate(test *testing.T) {
 	t.ok(t.dealer(socket.Options{TLS: &tls.Config{RootCAs: options.TLS.RootCAs}}).Connect(t.bind(r.Socket)))
 	t.fails(t.event(events, socket.HandshakeFailed).Err, socket.ErrRejected)
 }
+
+// A connection that is closed too soon answers the peer's next bytes with a reset, which drops what was still on its way.
+func TestCloseDeliversToAPeerThatIsBehindAndStillSending(t *testing.T) {
+	t.Parallel()
+	onEach(t, []string{"tcp", "ws"}, func(t *rig) {
+		const records = 24 // more than d takes unread, and less than the two kernels do
+		r, d := t.router(socket.Options{Linger: patience}), t.dealer(socket.Options{ID: "d", ReceiveHighWater: 1})
+		t.link(d.Socket, r.Socket)
+		for range records {
+			t.ok(r.Send(t.ctx, "d", []byte(block)))
+		}
+		closed := inBackground(r.Close)
+		for range records {
+			_ = d.Send(t.soon(), hi) // fails once d has seen the end
+			t.receives(d.Socket, block)
+		}
+		t.ok(closed())
+	})
+}

@@ -24,7 +24,9 @@ func (e Endpoint) openWebSocket(conn net.Conn, dialled bool) (Stream, error) {
 		return Stream{}, err
 	}
 	stream := websocket.NetConn(context.Background(), ws, websocket.MessageBinary)
-	return Stream{ReadWriter: stream, CloseWrite: stream.Close}, nil
+	// stream.Close would cancel the read under way, which drops the connection before the peer has everything.
+	closeWrite := func() error { return ws.Close(websocket.StatusNormalClosure, "") }
+	return Stream{ReadWriter: stream, CloseWrite: closeWrite}, nil
 }
 
 func (e Endpoint) dialWebSocket(conn net.Conn) (*websocket.Conn, error) {
