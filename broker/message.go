@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"unicode"
 	"unicode/utf8"
+	"unsafe"
 
 	"github.com/baton-go/baton/broker/driver"
 )
@@ -58,7 +59,8 @@ func shardOf(m *driver.Message, shards int) int {
 	if text == "" {
 		text = m.ID
 	}
-	return int(crc32.ChecksumIEEE([]byte(text)) % uint32(shards))
+	uncopied := unsafe.Slice(unsafe.StringData(text), len(text)) // crc32 only reads it
+	return int(crc32.ChecksumIEEE(uncopied) % uint32(shards))
 }
 
 func headersSize(headers map[string]string) (size int) {
@@ -80,6 +82,8 @@ func checkMessage(m *driver.Message, maxSize int) error {
 		return fmt.Errorf("its id must be UTF-8 text of at most %d bytes", maxIDSize)
 	case len(m.Key) > maxKeySize || !utf8.ValidString(m.Key):
 		return fmt.Errorf("its key must be UTF-8 text of at most %d bytes", maxKeySize)
+	case len(m.Headers) == 0:
+		return nil
 	case len(m.Headers) > maxHeaders || headersSize(m.Headers) > maxHeadersSize:
 		return fmt.Errorf("it may have %d headers, of %d bytes in all", maxHeaders, maxHeadersSize)
 	}

@@ -133,9 +133,10 @@ func (c *contest) reach(ctx context.Context, round int, d time.Duration) error {
 // round averages short turns, and alternates who goes first: a server's pace drifts within seconds.
 func (c *contest) round(ctx context.Context, url string, d time.Duration) (ours, theirs float64, err error) {
 	sides, means := [2]client{baton, c.direct}, [2]float64{}
+	names := [2]string{harness.Baton, harness.Baseline}
 	for turn := range turnsPerRound {
 		for _, side := range []int{turn % 2, 1 - turn%2} {
-			rate, err := c.measure(ctx, sides[side], url, d/turnsPerRound)
+			rate, err := c.measure(harness.As(ctx, names[side]), sides[side], url, d/turnsPerRound)
 			if err != nil {
 				return 0, 0, err
 			}

@@ -11,7 +11,6 @@ import (
 	"runtime/pprof"
 	"slices"
 	"syscall"
-	"time"
 )
 
 const roleVariable = "BATON_BENCH_ROLE"
@@ -56,12 +55,23 @@ func run(ctx context.Context, suites []Suite) error {
 	asJSON := flag.Bool("json", false, "print a line of JSON for each scenario")
 	rounds := flag.Int("rounds", 3, "rounds to take the median of")
 	duration := flag.Duration("duration", 0, "length of one side's round, if not the scenario's own")
-	profile := flag.String("cpuprofile", "", "write a CPU profile of baton's side to this `file`")
+	profile := flag.String("cpuprofile", "", "write a CPU profile to this `file`, with the label side=baton or side=baseline")
 	flag.Parse()
 
 	chosen, err := choose(all, flag.Args())
 	if err != nil {
 		return err
+	}
+	if *profile != "" {
+		file, err := os.Create(*profile)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if err := pprof.StartCPUProfile(file); err != nil {
+			return err
+		}
+		defer pprof.StopCPUProfile()
 	}
 	if !*asJSON {
 		fmt.Printf("%-22s %12s %12s %-11s %7s %7s %10s %10s\n", "scenario", "baton", "baseline", "unit", "ratio", "target", "p50 µs", "p99 µs")
@@ -69,9 +79,6 @@ func run(ctx context.Context, suites []Suite) error {
 	for _, s := range chosen {
 		if *duration > 0 {
 			s.Duration = *duration
-		}
-		if *profile != "" {
-			s.Ours = profiled(s.Ours, *profile)
 		}
 		r, err := s.Run(ctx, max(*rounds, 1))
 		if err != nil {
@@ -99,19 +106,4 @@ func choose(all []Scenario, names []string) ([]Scenario, error) {
 		chosen = append(chosen, all[i])
 	}
 	return chosen, nil
-}
-
-func profiled(side Side, path string) Side {
-	return func(ctx context.Context, d time.Duration) (Sample, error) {
-		file, err := os.Create(path)
-		if err != nil {
-			return Sample{}, err
-		}
-		defer file.Close()
-		if err := pprof.StartCPUProfile(file); err != nil {
-			return Sample{}, err
-		}
-		defer pprof.StopCPUProfile()
-		return side(ctx, d)
-	}
 }

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"runtime/pprof"
 	"slices"
 	"time"
 )
@@ -17,6 +18,19 @@ type Sample struct {
 
 // A Side measures for about the given time. It starts and stops all that it needs.
 type Side func(ctx context.Context, d time.Duration) (Sample, error)
+
+// The names of the sides in a CPU profile.
+const (
+	Baton    = "baton"
+	Baseline = "baseline"
+)
+
+// As has a CPU profile count this goroutine, and those that it starts from now on, to the named side.
+func As(ctx context.Context, side string) context.Context {
+	ctx = pprof.WithLabels(ctx, pprof.Labels("side", side))
+	pprof.SetGoroutineLabels(ctx)
+	return ctx
+}
 
 // A Scenario compares baton with a peer or a floor.
 type Scenario struct {
@@ -44,11 +58,11 @@ type Report struct {
 func (s Scenario) Run(ctx context.Context, rounds int) (Report, error) {
 	var ours, baseline []Sample
 	for range rounds {
-		o, err := s.Ours(ctx, s.Duration)
+		o, err := s.Ours(As(ctx, Baton), s.Duration)
 		if err != nil {
 			return Report{}, fmt.Errorf("%s: %w", s.Name, err)
 		}
-		b, err := s.Baseline(ctx, s.Duration)
+		b, err := s.Baseline(As(ctx, Baseline), s.Duration)
 		if err != nil {
 			return Report{}, fmt.Errorf("%s, baseline: %w", s.Name, err)
 		}

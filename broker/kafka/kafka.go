@@ -13,7 +13,6 @@ package kafka
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"slices"
@@ -21,7 +20,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sasl"
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
@@ -144,55 +142,6 @@ func (c *conn) maxSize(topic string) int32 {
 // Capabilities has no Requeue: a partition cannot take back one record.
 func (c *conn) Capabilities() driver.Capabilities {
 	return driver.Capabilities{MaxSize: 16 << 20, Ordered: true}
-}
-
-func (c *conn) Publish(batch []*driver.Publication) {
-	for _, p := range batch {
-		c.producer.Produce(context.Background(), encode(p), func(_ *kgo.Record, err error) { p.Report(classify(err)) })
-	}
-}
-
-// classify counts as refused only errors that no earlier try of the same record can have escaped.
-func classify(err error) error {
-	if err == nil {
-		return nil
-	}
-	if errors.Is(err, kerr.MessageTooLarge) || errors.Is(err, kerr.RecordListTooLarge) {
-		return driver.TooLarge(err)
-	}
-	for _, refusal := range []error{kerr.InvalidRecord, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID} {
-		if errors.Is(err, refusal) {
-			return driver.Refused(err)
-		}
-	}
-	return err
-}
-
-func encode(p *driver.Publication) *kgo.Record {
-	idAndKey := append(append(make([]byte, 0, len(p.ID)+len(p.Key)), p.ID...), p.Key...)
-	r := &kgo.Record{Topic: p.Topic, Partition: int32(p.Shard), Value: p.Body, Headers: make([]kgo.RecordHeader, 1, 1+len(p.Headers))}
-	r.Headers[0] = kgo.RecordHeader{Key: driver.IDHeader, Value: idAndKey[:len(p.ID)]}
-	if p.Key != "" {
-		r.Key = idAndKey[len(p.ID):]
-	}
-	if r.Value == nil {
-		r.Value = []byte{} // nil would be a tombstone
-	}
-	for name, value := range p.Headers {
-		r.Headers = append(r.Headers, kgo.RecordHeader{Key: name, Value: []byte(value)})
-	}
-	return r
-}
-
-func decode(r *kgo.Record) driver.Message {
-	m := driver.Message{Key: string(r.Key), Body: slices.Clip(r.Value)}
-	for _, header := range r.Headers {
-		m.SetHeader(header.Key, string(header.Value))
-	}
-	if m.ID == "" {
-		m.ID = fmt.Sprintf("%s:%d:%d", r.Topic, r.Partition, r.Offset)
-	}
-	return m
 }
 
 func (c *conn) Ping(ctx context.Context) error {

@@ -68,16 +68,17 @@ func (c *conn) keepFlushing(p *producer) {
 func (c *conn) Publish(batch []*driver.Publication) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	report := c.report
-	for _, p := range batch {
-		m := &pulsar.ProducerMessage{Key: p.Key, Payload: p.Body, Properties: make(map[string]string, len(p.Headers)+1)}
+	results := c.pending.Add(batch)
+	if results == nil {
+		return
+	}
+	for i, p := range batch {
+		m := &pulsar.ProducerMessage{Key: p.Key, Payload: p.Body, Properties: map[string]string{driver.IDHeader: p.ID}}
 		maps.Copy(m.Properties, p.Headers)
-		m.Properties[driver.IDHeader] = p.ID
-		if !c.pending.Add(m, p) {
-			continue
-		}
 		shard := c.producers[p.Topic][p.Shard]
-		shard.SendAsync(c.life, m, report)
+		shard.SendAsync(c.life, m, func(_ pulsar.MessageID, _ *pulsar.ProducerMessage, err error) {
+			results.Report(i, c.classify(err))
+		})
 		select {
 		case shard.unflushed <- struct{}{}:
 		default:
@@ -85,7 +86,7 @@ func (c *conn) Publish(batch []*driver.Publication) {
 	}
 }
 
-func (c *conn) report(_ pulsar.MessageID, m *pulsar.ProducerMessage, err error) {
+func (c *conn) classify(err error) error {
 	switch {
 	case err == nil:
 	case errors.Is(err, pulsar.ErrMessageTooLarge):
@@ -95,5 +96,5 @@ func (c *conn) report(_ pulsar.MessageID, m *pulsar.ProducerMessage, err error) 
 	case errors.Is(err, pulsar.ErrProducerClosed):
 		c.broken(fmt.Errorf("a producer has given up: %w", err))
 	}
-	c.pending.Report(m, err)
+	return err
 }

@@ -41,7 +41,7 @@ var errClosed = errors.New("the connection is closed")
 type conn struct {
 	client    pulsar.Client
 	namespace string
-	pending   pending.Set[*pulsar.ProducerMessage]
+	pending   pending.Batches
 	broken    func(error)
 	life      context.Context
 	endLife   context.CancelFunc
