@@ -15,6 +15,7 @@ import (
 type producer struct {
 	pulsar.Producer
 	unflushed chan struct{}
+	places    []int // of its messages, in the batch being published
 }
 
 func (c *conn) startProducers(topic driver.Topic) (err error) {
@@ -37,7 +38,7 @@ func (c *conn) startProducers(topic driver.Topic) (err error) {
 		if err != nil {
 			return err
 		}
-		shards = append(shards, &producer{native, make(chan struct{}, 1)})
+		shards = append(shards, &producer{Producer: native, unflushed: make(chan struct{}, 1)})
 	}
 
 	c.mu.Lock()
@@ -72,18 +73,32 @@ func (c *conn) Publish(batch []*driver.Publication) {
 	if results == nil {
 		return
 	}
+	// Each producer gets its messages in one run, so that its goroutine is woken once.
+	var busy []*producer
 	for i, p := range batch {
-		m := &pulsar.ProducerMessage{Key: p.Key, Payload: p.Body, Properties: map[string]string{driver.IDHeader: p.ID}}
-		maps.Copy(m.Properties, p.Headers)
 		shard := c.producers[p.Topic][p.Shard]
-		shard.SendAsync(c.life, m, func(_ pulsar.MessageID, _ *pulsar.ProducerMessage, err error) {
-			results.Report(i, c.classify(err))
-		})
+		if shard.places = append(shard.places, i); len(shard.places) == 1 {
+			busy = append(busy, shard)
+		}
+	}
+	for _, shard := range busy {
+		for _, i := range shard.places {
+			shard.SendAsync(c.life, encode(batch[i]), func(_ pulsar.MessageID, _ *pulsar.ProducerMessage, err error) {
+				results.Report(i, c.classify(err))
+			})
+		}
+		shard.places = shard.places[:0]
 		select {
 		case shard.unflushed <- struct{}{}:
 		default:
 		}
 	}
+}
+
+func encode(p *driver.Publication) *pulsar.ProducerMessage {
+	m := &pulsar.ProducerMessage{Key: p.Key, Payload: p.Body, Properties: map[string]string{driver.IDHeader: p.ID}}
+	maps.Copy(m.Properties, p.Headers)
+	return m
 }
 
 func (c *conn) classify(err error) error {
