@@ -20,6 +20,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
@@ -44,18 +45,19 @@ func init() {
 	}
 }
 
-const (
-	confirmTimeout = time.Minute // after which a lost confirm stops taking up room
-	shardsKey      = "broker-shards"
-)
+const shardsKey = "broker-shards"
 
 type conn struct {
 	nc       *nats.Conn
 	js       jetstream.JetStream
 	sockets  *sockets.Set
-	pending  pending.Set[*nats.Msg]
 	replicas int
 	ackWait  time.Duration
+	closed   chan struct{}
+
+	inbox     string // a publish's reply subject is this and its number
+	published atomic.Uint64
+	pending   pending.Set[uint64]
 
 	mu       sync.Mutex
 	subjects map[string][]string // by topic and shard
@@ -63,11 +65,12 @@ type conn struct {
 
 // DialThrough connects over whatever dial returns. It is for drivers that build on this one.
 func DialThrough(ctx context.Context, config driver.Config, dial func(ctx context.Context, network, address string) (net.Conn, error)) (driver.Conn, error) {
-	c := &conn{sockets: sockets.New(ctx, dial), subjects: map[string][]string{}}
+	c := &conn{sockets: sockets.New(ctx, dial), subjects: map[string][]string{}, closed: make(chan struct{})}
 	if err := within.Do(ctx, func() error { return c.connect(ctx, config) }); err != nil {
 		c.sockets.Close()
 		return nil, err
 	}
+	go c.expireConfirms(time.Tick(confirmTimeout))
 	return c, nil
 }
 
@@ -88,13 +91,11 @@ func (c *conn) connect(ctx context.Context, config driver.Config) (err error) {
 	if c.replicas, err = config.Count("replicas", c.replicas); err != nil {
 		return err
 	}
-	c.js, err = jetstream.New(c.nc,
-		jetstream.WithPublishAsyncMaxPending(1<<20), // package broker has the limit
-		jetstream.WithPublishAsyncTimeout(confirmTimeout),
-		jetstream.WithPublishAsyncAckHandler(func(_ jetstream.JetStream, m *nats.Msg, _ *jetstream.PubAck) { c.pending.Report(m, nil) }),
-		jetstream.WithPublishAsyncErrHandler(func(_ jetstream.JetStream, m *nats.Msg, err error) { c.pending.Report(m, classify(err)) }),
-	)
-	if err == nil {
+	c.inbox = c.nc.NewInbox() + "."
+	if _, err = c.nc.Subscribe(c.inbox+"*", c.confirm); err != nil {
+		return err
+	}
+	if c.js, err = jetstream.New(c.nc); err == nil {
 		_, err = c.js.AccountInfo(ctx) // fails unless JetStream is on
 	}
 	return err
@@ -194,12 +195,12 @@ func (c *conn) Ping(ctx context.Context) error {
 }
 
 func (c *conn) Close(ctx context.Context) error {
+	close(c.closed)
 	// The client holds its lock while a write is stuck, so the socket goes first.
 	c.sockets.Close()
 	c.pending.Abandon(nats.ErrConnectionClosed)
 	return within.Do(ctx, func() error {
 		c.nc.Close()
-		c.js.CleanupPublisher()
 		return nil
 	})
 }

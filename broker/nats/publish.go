@@ -2,29 +2,75 @@ package nats
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
+	"strconv"
 	"strings"
+	"time"
 
+	"github.com/goccy/go-json/v2"
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/baton-go/baton/broker/driver"
 )
 
-// The client's own retry would let later messages overtake.
-var noRetry = []jetstream.PublishOpt{jetstream.WithRetryAttempts(0)}
+// A confirm that is lost stops taking up room after one or two of these.
+const confirmTimeout = 30 * time.Second
 
+// Publish sends plain requests, numbered in their reply subjects. The client's own PublishAsync
+// would add a timer and a future to each, and its retries would let later messages overtake.
 func (c *conn) Publish(batch []*driver.Publication) {
+	m := &nats.Msg{Header: nats.Header{}} // the client copies it at once
 	for _, p := range batch {
-		m := &nats.Msg{Header: encodeHeaders(&p.Message), Data: p.Body}
+		number := c.published.Add(1)
+		if !c.pending.Add(number, p) {
+			continue
+		}
 		c.mu.Lock()
 		m.Subject = c.subjects[p.Topic][p.Shard]
 		c.mu.Unlock()
-		if !c.pending.Add(m, p) {
-			continue
+		m.Reply, m.Data = c.inbox+strconv.FormatUint(number, 10), p.Body
+		encodeHeaders(m.Header, &p.Message)
+		if err := c.nc.PublishMsg(m); err != nil {
+			c.pending.Report(number, classify(err))
 		}
-		if _, err := c.js.PublishMsgAsync(m, noRetry...); err != nil {
-			c.pending.Report(m, classify(err))
+	}
+}
+
+func (c *conn) confirm(answer *nats.Msg) {
+	if number, err := strconv.ParseUint(strings.TrimPrefix(answer.Subject, c.inbox), 10, 64); err == nil {
+		c.pending.Report(number, classify(resultOf(answer)))
+	}
+}
+
+func resultOf(answer *nats.Msg) error {
+	if len(answer.Data) == 0 && answer.Header.Get("Status") == "503" {
+		return jetstream.ErrNoStreamResponse
+	}
+	var ack struct {
+		Stream string              `json:"stream"`
+		Error  *jetstream.APIError `json:"error"`
+	}
+	switch err := json.UnmarshalOf(answer.Data, &ack); {
+	case err != nil:
+		return fmt.Errorf("%w: %w", jetstream.ErrInvalidJSAck, err)
+	case ack.Error != nil:
+		return ack.Error
+	case ack.Stream == "":
+		return jetstream.ErrInvalidJSAck
+	}
+	return nil
+}
+
+// expireConfirms gives up, at each tick, on what was published before the last one.
+func (c *conn) expireConfirms(ticks <-chan time.Time) {
+	for overdue := uint64(0); ; overdue = c.published.Load() {
+		select {
+		case <-ticks:
+			c.pending.Expire(func(number uint64) bool { return number <= overdue }, jetstream.ErrAsyncPublishTimeout)
+		case <-c.closed:
+			return
 		}
 	}
 }
@@ -44,8 +90,8 @@ func classify(err error) error {
 // encodeHeaders escapes the id and key, because NATS trims header values and drops line breaks.
 // The id does not go in Nats-Msg-Id: the server would confirm a repeated one without storing it,
 // and so lose a dead letter that is sent back, or a second group's dead letter.
-func encodeHeaders(m *driver.Message) nats.Header {
-	header := make(nats.Header, len(m.Headers)+2)
+func encodeHeaders(header nats.Header, m *driver.Message) {
+	clear(header)
 	values := make([]string, 0, len(m.Headers)+2)
 	set := func(name, value string) {
 		values = append(values, value)
@@ -58,7 +104,6 @@ func encodeHeaders(m *driver.Message) nats.Header {
 	for name, value := range m.Headers {
 		set(name, value)
 	}
-	return header
 }
 
 func decode(native jetstream.Msg) driver.Message {

@@ -46,6 +46,18 @@ func (s *Set[K]) Report(key K, result error) {
 	}
 }
 
+// Expire reports the overdue publishes as unknown.
+func (s *Set[K]) Expire(overdue func(K) bool, cause error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for key, p := range s.waiting {
+		if overdue(key) {
+			delete(s.waiting, key)
+			p.Report(cause)
+		}
+	}
+}
+
 // Abandon reports all that is waiting as unknown.
 func (s *Set[K]) Abandon(cause error) {
 	s.mu.Lock()
