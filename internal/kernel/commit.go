@@ -2,7 +2,6 @@ package kernel
 
 import (
 	"context"
-	"runtime"
 	"slices"
 	"time"
 
@@ -13,14 +12,10 @@ import (
 const (
 	// A commit is closed once it has this many bytes; the rest of the queue goes in the next.
 	commitBytes = 8 << 20
-	// A queue of no more writes than this is never split in two commits.
-	smallestSplit = 64
 	// storeTimeout ends a call that the store neither answers nor fails.
 	storeTimeout = 30 * time.Second
 	// The whole node waits behind a commit, so one on a dead connection is given up sooner.
 	commitTimeout, timePerByte = 5 * time.Second, time.Microsecond
-	// linger is how long a lazy write waits for a commit to share.
-	linger = 5 * time.Millisecond
 )
 
 // A write is one item of the commit queue: a command's answer, or a subscription's records.
@@ -39,67 +34,24 @@ type write struct {
 }
 
 func (k *Kernel) enqueue(w write) {
-	k.mu.Lock()
-	if k.closed {
-		k.mu.Unlock()
+	if !k.queue.add(&w) {
 		k.abandon(&w, store.ErrClosed)
-		return
-	}
-	k.queue = append(k.queue, w)
-	nudge := !w.lazy && !k.nudged
-	if nudge {
-		k.nudged = true
-	} else if len(k.queue) == 1 {
-		k.lingering.Reset(linger)
-	}
-	k.mu.Unlock()
-	if nudge {
-		k.nudge()
 	}
 }
 
-func (k *Kernel) nudge() {
-	select {
-	case k.wake <- struct{}{}:
-	default:
-	}
-}
-
-// commitLoop never waits to fill a commit: what queues during one sync makes the next.
-func (k *Kernel) commitLoop() {
-	defer close(k.done)
+// commitQueued is a committer. It returns once the queue has closed.
+func (k *Kernel) commitQueued() {
 	var (
-		writes []write
-		c      commit
-		last   int // writes in the last commit
+		l load
+		c commit
 	)
-	for closed := false; !closed || len(writes) > 0; {
-		if len(writes) == 0 {
-			<-k.wake
+	for k.queue.exchange(&l) {
+		for rest := l.writes; len(rest) > 0; {
+			n := c.build(rest)
+			k.commit(&c, rest[:n])
+			rest = rest[n:]
 		}
-		// Callers that were just answered are ready to run. Letting them go first saves a sync
-		// for a handful of commands, and costs nothing on an idle node.
-		if writes, closed = k.takeQueue(writes); len(writes) < last/2 {
-			runtime.Gosched()
-			writes, closed = k.takeQueue(writes)
-		}
-		// Were all callers in one commit, the node would idle while the store works, and then the
-		// store while the node does. Taking half of those in play keeps both busy.
-		last = c.build(writes[:min(len(writes), max(smallestSplit, (len(writes)+last)/2))])
-		k.commit(&c, writes[:last])
-		writes = slices.Delete(writes, 0, last)
 	}
-}
-
-func (k *Kernel) takeQueue(writes []write) (_ []write, closed bool) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.nudged = false; len(writes) == 0 {
-		writes, k.queue = k.queue, writes
-	} else {
-		writes, k.queue = append(writes, k.queue...), slices.Delete(k.queue, 0, len(k.queue))
-	}
-	return writes, k.closed
 }
 
 // A commit is the batches of one store commit. Its slices are reused.

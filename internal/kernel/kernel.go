@@ -1,7 +1,7 @@
 // Package kernel decides commands and commits their outcomes.
 //
 // Each aggregate has a lane, which decides its commands in order against a state that runs
-// ahead of the disk. One committer writes all that the node's lanes and subscriptions have
+// ahead of the disk. A committer writes what the node's lanes and subscriptions have
 // queued, and only then replies. Every reply takes that path, a refusal too, so nothing is
 // shown before the entries that it depends on are durable and the lease has been checked.
 package kernel
@@ -46,24 +46,28 @@ type Config struct {
 // A Kernel runs the partitions that a node holds.
 type Kernel struct {
 	Config
-	pool core.Pool
-
-	mu        sync.Mutex
-	queue     []write
-	closed    bool
-	nudged    bool // the committer has been woken for what is queued
-	lingering *time.Timer
-	wake      chan struct{}
-	done      chan struct{}
-
+	pool    core.Pool
+	queue   *queue
+	done    chan struct{}
 	commits atomic.Uint64
 }
 
 // Start starts a kernel that holds no partition.
 func Start(config Config) *Kernel {
-	k := &Kernel{Config: config, wake: make(chan struct{}, 1), done: make(chan struct{})}
-	k.lingering = time.AfterFunc(linger, k.nudge)
-	go k.commitLoop()
+	// A database server gives each commit one core. An embedded store has one log to append to.
+	count := 1
+	if _, shared := config.Store.(store.Shared); shared {
+		count = 2
+	}
+	k := &Kernel{Config: config, queue: newQueue(config.Store.Partitions(), count), done: make(chan struct{})}
+	var committers sync.WaitGroup
+	for range count {
+		committers.Go(k.commitQueued)
+	}
+	go func() {
+		committers.Wait()
+		close(k.done)
+	}()
 	return k
 }
 
@@ -72,10 +76,7 @@ func (k *Kernel) Commits() uint64 { return k.commits.Load() }
 
 // Close stops the kernel. End every partition first.
 func (k *Kernel) Close(ctx context.Context) error {
-	k.mu.Lock()
-	k.closed = true
-	k.mu.Unlock()
-	k.nudge()
+	k.queue.close()
 	k.pool.Close()
 	select {
 	case <-k.done:
