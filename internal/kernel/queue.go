@@ -10,6 +10,8 @@ import (
 const (
 	// Fewer writes than this are not worth a commit of their own, if they can be part of another.
 	worthACommit = 64
+	// longestGather ends the yielding before a commit, on a node whose cores are busy with other work.
+	longestGather = time.Millisecond
 	// linger is how long a lazy write waits for a commit to share.
 	linger = 5 * time.Millisecond
 )
@@ -105,12 +107,8 @@ func (q *queue) exchange(l *load) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	q.release(l)
-	if q.await() && q.inLine < answered/2 {
-		// Callers that were just answered are ready to run. Letting them go first saves a sync
-		// for a handful of commands, and costs nothing on an idle node.
-		q.mu.Unlock()
-		runtime.Gosched()
-		q.mu.Lock()
+	if q.await() && answered > 1 {
+		q.gather(max(worthACommit, answered/2))
 	}
 	if !q.await() {
 		return false
@@ -129,6 +127,17 @@ func (q *queue) await() (ready bool) {
 		q.ready.Wait()
 	}
 	return q.isReady()
+}
+
+// gather lets goroutines that are ready to run go first, for as long as that brings more writes.
+// It saves a sync for a handful of commands, and costs nothing on an idle node.
+func (q *queue) gather(enough int) {
+	for before, began := 0, time.Now(); before < q.inLine && q.inLine < enough && time.Since(began) < longestGather; {
+		before = q.inLine
+		q.mu.Unlock()
+		runtime.Gosched()
+		q.mu.Lock()
+	}
 }
 
 // fill takes whole partitions where it can, because each costs a commit something.
