@@ -32,9 +32,15 @@ func (f *filter) grow(blocks int) {
 
 // add records a hash, and reports whether it may have been there already.
 func (f *filter) add(hash uint64) bool {
-	if f.mayHave(hash) {
-		return true
+	seen := f.mayHave(hash)
+	if !seen {
+		f.insert(hash)
 	}
+	return seen
+}
+
+// insert is add without the look. With no branch on what it loads, a loop's cache misses overlap.
+func (f *filter) insert(hash uint64) {
 	if last := len(f.layers[len(f.layers)-1]); f.room <= 0 && last < mostBlocks {
 		f.grow(min(4*last, mostBlocks))
 	}
@@ -43,7 +49,6 @@ func (f *filter) add(hash uint64) bool {
 	for i := range b {
 		b[i] |= 1 << (choices >> (6 * i) & 63)
 	}
-	return false
 }
 
 func (f *filter) mayHave(hash uint64) bool {

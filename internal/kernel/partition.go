@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -138,10 +139,11 @@ func (p *Partition) fillFilter() {
 	for failures := 1; ; failures++ {
 		err := p.kernel.Store.Hashes(p.ctx, p.lease.Partition, func(hashes []uint64) {
 			p.mu.Lock()
-			defer p.mu.Unlock()
 			for _, hash := range hashes {
-				p.seen.add(hash)
+				p.seen.insert(hash)
 			}
+			p.mu.Unlock()
+			runtime.Gosched() // or each step of a command waits out a time slice for every partition
 		})
 		if err == nil {
 			break
