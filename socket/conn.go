@@ -35,6 +35,9 @@ type conn struct {
 	arriving  int        // charged to memory.arriving
 	relieving bool       // the reader is new, and must dispatch before it reads
 
+	answeredCall    bool // the last reply was to a Call
+	carriesMessages bool // data or a request has come, so more may at any time
+
 	heard   atomic.Bool // bytes have come since the last heartbeat
 	silence int         // heartbeats in a row without
 

@@ -86,6 +86,9 @@ func (p *pair) retire(via *conn, cause error) {
 	p.retired = true
 	s := p.socket
 	s.pairs = without(s.pairs, p)
+	if lent := s.loan.conn; lent != nil && lent.pair == p {
+		s.recall()
+	}
 	if p.paused && !p.standby {
 		s.counters.LastPause = s.now() - p.pausedAt
 	}

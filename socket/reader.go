@@ -88,7 +88,7 @@ func (c *conn) dispatch() bool {
 			if c.pair.draining && c.lane == applicationLane || c.socket.memory.overdrawn == c {
 				c.limitSilence()
 			}
-			return true
+			return !c.lend()
 		}
 	}
 }
@@ -113,6 +113,7 @@ func (c *conn) accept(record *zmp.Record) bool {
 	case kind == zmp.Request && p.isLive(record.Sequence):
 		breach = zmp.Errorf(zmp.Other, "request sequence %d is already in use", record.Sequence)
 	default:
+		c.carriesMessages = true
 		return c.acceptMessage(record)
 	}
 	c.backlog.Pop().Release()

@@ -15,6 +15,7 @@ type request struct {
 	deadline time.Duration
 	tag      uint64
 	done     func(Completion)
+	isCall   bool
 }
 
 func (s *Socket) addRequest(p *pair, sub *submission) uint64 {
@@ -26,7 +27,7 @@ func (s *Socket) addRequest(p *pair, sub *submission) uint64 {
 	}
 	s.slots++
 	p.requests++
-	return s.requests.add(request{p, deadline, sub.Tag, sub.Done})
+	return s.requests.add(request{p, deadline, sub.Tag, sub.Done, sub.patience == blockForReply})
 }
 
 // resolve gives a request its one outcome.
@@ -92,6 +93,7 @@ func (c *conn) acceptReply(record *zmp.Record) bool {
 			reply, err = Message{}, errBadErrorReply
 		}
 	}
+	c.answeredCall = r.isCall
 	c.due = s.resolve(c.due, record.Sequence, r, reply, err)
 	return true
 }
@@ -125,6 +127,9 @@ func (s *Socket) call(ctx context.Context, to string, parts [][]byte) (Message, 
 	if err != nil {
 		s.calls.Put(c)
 		return Message{}, err
+	}
+	if s.loan.borrower.Load() == uint64(id) {
+		s.loan.conn.readReply(uint64(id))
 	}
 	if cancelled := ctx.Done(); cancelled == nil {
 		<-c.ready

@@ -59,6 +59,7 @@ type Socket struct {
 	arrived  signal
 	server   *server
 	watchdog watchdog
+	loan     loan
 
 	memory   memory
 	counters Status

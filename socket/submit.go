@@ -130,6 +130,7 @@ func (s *Socket) admit(p *pair, sub *submission, parts [][]byte, out outgoing) (
 	var id uint64
 	if sub.kind == zmp.Request {
 		id = s.addRequest(p, sub)
+		s.borrow(p, id, sub.patience == blockForReply)
 	}
 	c := p.lanes[applicationLane]
 	c.enqueue(out, id, parts)

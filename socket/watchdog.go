@@ -68,8 +68,11 @@ func (s *Socket) relieveReaders() {
 		c.pair.uncork(false)
 		go c.read()
 	}
+	if s.loan.conn != nil && s.loan.round < w.round {
+		s.recall()
+	}
 	w.round++
-	if w.due = 0; len(w.away) > 0 {
+	if w.due = 0; len(w.away) > 0 || s.loan.conn != nil {
 		now := s.now()
 		w.set(now, now+reliefInterval)
 	}
