@@ -78,16 +78,7 @@ func latency(ctx context.Context, url string, d time.Duration, l load) (harness.
 	if err != nil {
 		return harness.Sample{}, err
 	}
-	payload, took := make([]byte, l.size), make([]time.Duration, 0, 1<<20)
-	for start, end := time.Now(), time.Now().Add(d); start.Before(end); {
-		if err := l.check(sizeOf(dealer.Call(ctx, payload))); err != nil {
-			return harness.Sample{}, err
-		}
-		finish := time.Now()
-		took, start = append(took, finish.Sub(start)), finish
-	}
-	p50, p99 := harness.Percentiles(took)
-	return harness.Sample{Value: harness.Micros(p50), P50: p50, P99: p99}, nil
+	return timeEach(d, l, func(payload []byte) (int, error) { return sizeOf(dealer.Call(ctx, payload)) })
 }
 
 func calls(ctx context.Context, url string, d time.Duration, l load) (harness.Sample, error) {

@@ -36,6 +36,7 @@ func Suite() harness.Suite {
 	return harness.Suite{
 		Scenarios: []harness.Scenario{
 			scenario("socket-latency", "µs", 3, against("socket-echo", latency, single), libzmq("echo", "latency", single)),
+			scenario("socket-latency-floor", "µs", 0, against("socket-echo", latency, single), against("bare-echo", bareLatency, single)),
 			pipelined("socket-requests", 1.5, load{64, 256}),
 			pipelined("socket-requests-1k", 2, load{1 << 10, 256}),
 			pipelined("socket-requests-64k", 1, load{64 << 10, 32}),
@@ -43,7 +44,7 @@ func Suite() harness.Suite {
 			scenario("socket-peers", "requests/s", 1.5, against("socket-echo", peers, crowd), libzmq("echo", "peers", crowd)),
 			scenario("socket-call", "calls/s", 20, against("socket-echo", calls, callers), against("grpc-echo", grpcCalls, callers)),
 		},
-		Roles: map[string]harness.Role{"socket-echo": echo, "socket-sink": sink, "grpc-echo": grpcEcho},
+		Roles: map[string]harness.Role{"socket-echo": echo, "socket-sink": sink, "grpc-echo": grpcEcho, "bare-echo": bareEcho},
 	}
 }
 
@@ -79,6 +80,20 @@ func withServer(ctx context.Context, command func(context.Context) *exec.Cmd, me
 
 func rate(count int64, since time.Time) harness.Sample {
 	return harness.Sample{Value: float64(count) / time.Since(since).Seconds()}
+}
+
+// timeEach makes one call after another, and returns their median time.
+func timeEach(d time.Duration, l load, call func(payload []byte) (int, error)) (harness.Sample, error) {
+	payload, took := make([]byte, l.size), make([]time.Duration, 0, 1<<20)
+	for start, end := time.Now(), time.Now().Add(d); start.Before(end); {
+		if err := l.check(call(payload)); err != nil {
+			return harness.Sample{}, err
+		}
+		finish := time.Now()
+		took, start = append(took, finish.Sub(start)), finish
+	}
+	p50, p99 := harness.Percentiles(took)
+	return harness.Sample{Value: harness.Micros(p50), P50: p50, P99: p99}, nil
 }
 
 // callFor has each of l.inFlight goroutines make one call after another. A call returns the size of its reply.
