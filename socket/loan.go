@@ -13,9 +13,9 @@ import (
 const quickCall = reliefInterval / 2
 
 // A loan is a connection whose reader has left, so that a series of lone Calls can each read its own reply: waking
-// the caller would take as long as the round trip. Anything else that comes, or a pause, brings a reader back.
+// the caller would add a third to the round trip. Anything else that comes, or a lull, brings a reader back.
 type loan struct {
-	conn     *conn         // nil if there is no loan
+	conn     *conn         // nil if there is no loan; fixed while there is a borrower, who reads it without the lock
 	borrower atomic.Uint64 // the request whose Call is reading, if any; it changes under the lock
 	round    uint64        // the watchdog's, when a Call last took the connection
 	recalled bool          // the borrower's read has been cut short
@@ -33,7 +33,8 @@ func (c *conn) lend() bool {
 	}
 	now := s.now()
 	inSeries := l.lastConn == c.origin.Connection && now-l.lastAt < quickCall
-	if c.answeredCall, l.lastConn, l.lastAt = false, c.origin.Connection, now; inSeries {
+	c.answeredCall, l.lastConn, l.lastAt = false, c.origin.Connection, now
+	if inSeries {
 		l.conn, l.round = c, s.watchdog.round
 		s.watchdog.set(now, now+reliefInterval)
 	}
@@ -73,7 +74,8 @@ func (c *conn) readReply(id uint64) {
 		c.limitSilence()
 	} else if head := c.backlog.Head(); head != nil && head.Kind == zmp.Reply && head.Sequence == id && c.accept(head) {
 		run(c.due)
-		if c.due = c.due[:0]; c.isQuiet() {
+		c.due = c.due[:0]
+		if c.isQuiet() {
 			return
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/baton-go/baton/socket"
@@ -34,6 +35,74 @@ func (t *rig) calls(d *socket.Dealer, text string) {
 	t.has(reply, text)
 }
 
+func (t *rig) holding(d *socket.Dealer) <-chan error {
+	outcome := make(chan error, 1)
+	go func() {
+		_, err := d.Call(t.ctx, []byte("hold"))
+		outcome <- err
+	}()
+	return outcome
+}
+
+// withoutTime runs a test on a clock that stands still, so that the watchdog ends no loan.
+func withoutTime(t *testing.T, test func(*rig)) {
+	synctest.Test(t, func(t *testing.T) { test(newRig(t, "inproc")) })
+}
+
+func TestACallThatReadsRunsNoOtherCallback(t *testing.T) {
+	withoutTime(t, func(t *rig) {
+		r, d, held := t.lent()
+		outcome := t.holding(d)
+		m := <-held
+		synctest.Wait()
+		_, borrowed := d.Loan()
+		equal(t, "the Call is reading", borrowed, true)
+
+		release := make(chan struct{})
+		_, err := d.TryRequest(socket.RequestOptions{Done: func(socket.Completion) { <-release }}, []byte("other"))
+		t.ok(err)
+		synctest.Wait()
+		t.ok(r.Respond(m.Token, m.Parts...))
+		t.ok(<-outcome)
+		close(release)
+	})
+}
+
+func TestARouterLendsItsLaneForRepliesAndStillReceives(t *testing.T) {
+	withoutTime(t, func(t *rig) {
+		a, b := t.twoRouters()
+		t.echo(b)
+		for range 3 {
+			reply, err := a.Call(t.ctx, "b", []byte("again"))
+			t.ok(err)
+			t.has(reply, "again")
+			synctest.Wait()
+		}
+		began := time.Now()
+		t.ok(b.Send(t.ctx, "a", []byte("news")))
+		t.receives(a.Socket, "news")
+		lent, _ := a.Loan()
+		equal(t, "the lane is lent", lent, true)
+		equal(t, "the delay", time.Since(began), 0)
+	})
+}
+
+func TestADealerThatGetsDataKeepsItsReader(t *testing.T) {
+	withoutTime(t, func(t *rig) {
+		r, d, _ := t.lent()
+		t.ok(r.Send(t.ctx, "d", []byte("first")))
+		t.receives(d.Socket, "first")
+		for range 3 {
+			t.calls(d, "again")
+			synctest.Wait()
+		}
+		began := time.Now()
+		t.ok(r.Send(t.ctx, "d", []byte("second")))
+		t.receives(d.Socket, "second")
+		equal(t, "the delay", time.Since(began), 0)
+	})
+}
+
 func TestAfterASeriesOfCalls(t *testing.T) {
 	hold := []byte("hold")
 	for name, test := range map[string]func(*rig){
@@ -52,15 +121,13 @@ func TestAfterASeriesOfCalls(t *testing.T) {
 			_, d, _ := t.lent()
 			t.calls(d, strings.Repeat("large", 200_000))
 		},
-		"a slow reply comes, and others pass it": func(t *rig) {
+		"a slow reply comes": func(t *rig) {
 			r, d, held := t.lent()
-			go func() {
-				m := <-held
-				t.calls(d, "second")
-				t.until("a reader is back", func() bool { lent, _ := d.Loan(); return !lent })
-				_ = r.Respond(m.Token, m.Parts...)
-			}()
-			t.calls(d, "hold")
+			outcome := t.holding(d)
+			m := <-held
+			t.until("a reader is back", func() bool { lent, _ := d.Loan(); return !lent })
+			t.ok(r.Respond(m.Token, m.Parts...))
+			t.ok(<-outcome)
 		},
 		"a call is cancelled, and the connection lasts": func(t *rig) {
 			r, d, held := t.lent()

@@ -140,7 +140,10 @@ func (p *Partition) fillFilter() {
 		err := p.kernel.Store.Hashes(p.ctx, p.lease.Partition, func(hashes []uint64) {
 			p.mu.Lock()
 			for _, hash := range hashes {
-				p.seen.insert(hash)
+				// A retry meets hashes again, and they must not use up the filter's room.
+				if failures == 1 || !p.seen.mayHave(hash) {
+					p.seen.insert(hash)
+				}
 			}
 			p.mu.Unlock()
 			runtime.Gosched() // or each step of a command waits out a time slice for every partition

@@ -17,8 +17,8 @@ const (
 )
 
 // A queue holds the writes that await a commit, by partition. It gives a partition to one committer
-// at a time, so its writes are committed in order. It never waits to fill a commit: what queues
-// during one sync makes the next.
+// at a time, so its writes are committed in order. An idle store is not kept waiting for writes
+// to come: what queues during one sync makes the next commit.
 type queue struct {
 	committers int
 
@@ -64,11 +64,13 @@ func (q *queue) add(w *write) bool {
 	b.writes = append(b.writes, *w)
 	q.queued++
 	if !b.taken {
-		if q.inLine++; len(b.writes) == 1 {
+		q.inLine++
+		if len(b.writes) == 1 {
 			q.line = append(q.line, b)
 		}
 	}
-	if q.due = q.due || !w.lazy; !q.due && q.queued == 1 {
+	q.due = q.due || !w.lazy
+	if !q.due && q.queued == 1 {
 		q.lingering.Reset(linger)
 	}
 	wake := !wasReady && q.isReady()
@@ -95,6 +97,7 @@ func (q *queue) close() {
 	q.ready.Broadcast()
 }
 
+// isReady reports whether a commit is to start: at once if none is under way, and else only for many writes.
 func (q *queue) isReady() bool {
 	return q.inLine >= worthACommit || q.due && q.committing == 0
 }
@@ -116,7 +119,8 @@ func (q *queue) exchange(l *load) bool {
 	// Were all callers in commits, the node would idle while the store works, and then the store
 	// while the node does. Leaving the node a share of those in play keeps both busy.
 	inPlay := q.queued + q.committing + answered
-	if q.fill(l, max(worthACommit, inPlay/(q.committers+1))); q.isReady() {
+	q.fill(l, max(worthACommit, inPlay/(q.committers+1)))
+	if q.isReady() {
 		q.ready.Signal()
 	}
 	return true
@@ -159,7 +163,8 @@ func (q *queue) fill(l *load, enough int) {
 
 func (q *queue) release(l *load) {
 	for _, b := range l.backlogs {
-		if b.taken = false; len(b.writes) > 0 {
+		b.taken = false
+		if len(b.writes) > 0 {
 			q.line = append(q.line, b)
 			q.inLine += len(b.writes)
 		}

@@ -53,6 +53,7 @@ func open(ctx context.Context, url string, options store.Options) (store.Store, 
 	if d.reads, err = pgxpool.NewWithConfig(context.WithoutCancel(ctx), config); err != nil {
 		return nil, err
 	}
+	// Each of two committers has a spare connection, since one that timed out is slow to close.
 	for pool, size := range map[**pgxpool.Pool]int32{&d.snapshots: 4, &d.commits: 4, &d.changes: 4, &d.heartbeats: 1} {
 		small := config.Copy()
 		small.MaxConns, small.MinConns, small.MinIdleConns = size, 0, 0
