@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"math"
-	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -139,14 +138,13 @@ func (p *Partition) fillFilter() {
 	for failures := 1; ; failures++ {
 		err := p.kernel.Store.Hashes(p.ctx, p.lease.Partition, func(hashes []uint64) {
 			p.mu.Lock()
+			defer p.mu.Unlock()
 			for _, hash := range hashes {
 				// A retry meets hashes again, and they must not use up the filter's room.
 				if failures == 1 || !p.seen.mayHave(hash) {
 					p.seen.insert(hash)
 				}
 			}
-			p.mu.Unlock()
-			runtime.Gosched() // or each step of a command waits out a time slice for every partition
 		})
 		if err == nil {
 			break
