@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -19,7 +20,9 @@ func (c *conn) Publish(batch []*driver.Publication) {
 		size += len(p.ID) + len(p.Key)
 	}
 	envelopes, text := make([]envelope, len(batch)), make([]byte, 0, size)
+	now := time.Now() // or the client reads the clock for each
 	for i, p := range batch {
+		envelopes[i].record.Timestamp = now
 		text = append(append(text[len(text):], p.ID...), p.Key...)
 		c.producer.Produce(context.Background(), envelopes[i].encode(p, text), report)
 	}
