@@ -24,6 +24,7 @@ func kafkaPublisher(ctx context.Context, url, topic string) (publisher, error) {
 	client, err := kafkaClient(url,
 		kgo.RecordPartitioner(kgo.ManualPartitioner()),
 		kgo.MaxBufferedRecords(window),
+		kgo.ProducerLinger(0), // faster here than its default
 		kgo.ProducerBatchMaxBytes(990_000),
 		kgo.ProducerBatchCompression(kgo.NoCompression()), // the bodies are random
 	)

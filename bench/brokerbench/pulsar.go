@@ -29,7 +29,9 @@ func pulsarPublisher(ctx context.Context, url, topic string) (publisher, error) 
 	}
 	var producers [shards]pulsar.Producer
 	for shard := range producers {
-		producers[shard], err = client.CreateProducer(pulsar.ProducerOptions{Topic: topic + ":" + strconv.Itoa(shard), MaxPendingMessages: window / shards})
+		producers[shard], err = client.CreateProducer(pulsar.ProducerOptions{
+			Topic: topic + ":" + strconv.Itoa(shard), MaxPendingMessages: window / shards, BatchingMaxSize: 512 << 10,
+		})
 		if err != nil {
 			return publisher{}, err
 		}

@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	roundTime      = 2 * time.Second
+	roundTime      = 4 * time.Second
 	roundsPerStart = 3 // after one that warms the server up
-	turnsPerRound  = 4
+	turnsPerRound  = 8
 )
 
 // A client is one way to use a broker: through baton, or directly.

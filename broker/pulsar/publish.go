@@ -4,11 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
+	"sync"
 	"time"
 
 	"github.com/apache/pulsar-client-go/pulsar"
 
 	"github.com/baton-go/baton/broker/driver"
+	"github.com/baton-go/baton/broker/internal/pending"
 )
 
 // A producer batches by load, not by the clock: it flushes whenever its last flush is confirmed.
@@ -34,6 +37,7 @@ func (c *conn) startProducers(topic driver.Topic) (err error) {
 			MaxPendingMessages:      16_384, // above package broker's limit, so that a send never blocks
 			SendTimeout:             -1,     // and the deadlines
 			BatchingMaxPublishDelay: 100 * time.Millisecond,
+			BatchingMaxSize:         512 << 10,
 		})
 		if err != nil {
 			return err
@@ -82,23 +86,41 @@ func (c *conn) Publish(batch []*driver.Publication) {
 		}
 	}
 	for _, shard := range busy {
-		for _, i := range shard.places {
-			shard.SendAsync(c.life, encode(batch[i]), func(_ pulsar.MessageID, _ *pulsar.ProducerMessage, err error) {
-				results.Report(i, c.classify(err))
-			})
-		}
-		shard.places = shard.places[:0]
-		select {
-		case shard.unflushed <- struct{}{}:
-		default:
-		}
+		c.send(shard, batch, results)
 	}
 }
 
-func encode(p *driver.Publication) *pulsar.ProducerMessage {
-	m := &pulsar.ProducerMessage{Key: p.Key, Payload: p.Body, Properties: map[string]string{driver.IDHeader: p.ID}}
+// A run is the messages that a producer is given at once. Their maps are a tenth of a publish's cost.
+type run struct{ messages []pulsar.ProducerMessage }
+
+var spareRuns = sync.Pool{New: func() any { return new(run) }}
+
+func (c *conn) send(to *producer, batch []*driver.Publication, results *pending.Batch) {
+	r, count := spareRuns.Get().(*run), len(to.places)
+	r.messages = slices.Grow(r.messages[:0], count)[:count]
+	last := to.places[count-1]
+	for i, place := range to.places {
+		encode(&r.messages[i], batch[place])
+		to.SendAsync(c.life, &r.messages[i], func(_ pulsar.MessageID, _ *pulsar.ProducerMessage, err error) {
+			results.Report(place, c.classify(err))
+			if place == last && err == nil { // confirms come in order, so the client is done with them all
+				spareRuns.Put(r)
+			}
+		})
+	}
+	to.places = to.places[:0]
+	select {
+	case to.unflushed <- struct{}{}:
+	default:
+	}
+}
+
+func encode(m *pulsar.ProducerMessage, p *driver.Publication) {
+	if len(m.Properties) != 1 { // it is new, or has another message's headers
+		m.Properties = map[string]string{}
+	}
+	m.Key, m.Payload, m.Properties[driver.IDHeader] = p.Key, p.Body, p.ID
 	maps.Copy(m.Properties, p.Headers)
-	return m
 }
 
 func (c *conn) classify(err error) error {
