@@ -71,7 +71,6 @@ func Run(t *testing.T, setUp func(t *testing.T) Harness) {
 		{"F28 a confirm that is discarded means unknown", testDiscardedConfirm, h.Proxy != nil},
 		{"F29 only the publish with nowhere to go fails", testNowhereToGo, h.Unroute != nil},
 		{"F33 a consumer that the broker drops comes back", testCancelled, h.Cancel != nil},
-		{"F34 a wrong secret leaves the working connection in place", testWrongSecret, h.Issue != nil},
 		{"messages arrive unchanged", testRoundTrip, true},
 		{"each group gets every message", testGroups, true},
 		{"a key waits for its retries while others go on", testOrder, true},
@@ -91,6 +90,7 @@ func Run(t *testing.T, setUp func(t *testing.T) Harness) {
 
 	// These count goroutines or disturb the server, so they run alone.
 	for _, each := range []test{
+		{"F34 a wrong secret leaves the working connection in place", testWrongSecret, h.Issue != nil},
 		{"F34 twenty rotations under load fail nothing and leak nothing", testRotations, true},
 		{"F28 F30 a frozen broker means unknown, and delays no shutdown", func(f *fixture) { testStalled(f, h.Freeze) }, h.Freeze != nil},
 		{"F30 a blocked broker means unknown, and delays no shutdown", func(f *fixture) { testStalled(f, h.Block) }, h.Block != nil},

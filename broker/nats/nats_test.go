@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -41,7 +42,18 @@ func harness(t *testing.T) drivertest.Harness {
 		path := filepath.Join(server.Dir, "users.conf")
 		testserver.Must(t, os.WriteFile(path+".new", []byte(text+"]\n"), 0o600))
 		testserver.Must(t, os.Rename(path+".new", path))
+
+		// A reload drops any client that has connected and not yet given its password.
+		reloads := func() int { return strings.Count(server.File("log"), "Reloaded server configuration") }
+		before, limit := reloads(), time.After(time.Minute)
 		server.Signal(syscall.SIGHUP)
+		for reloads() == before {
+			select {
+			case <-time.After(5 * time.Millisecond):
+			case <-limit:
+				t.Fatal("the server did not reload its users")
+			}
+		}
 	}
 	h.Issue = func(t *testing.T) broker.Credentials {
 		c := broker.Credentials{Username: rand.Text(), Secret: rand.Text()}
