@@ -20,8 +20,8 @@ type Conn interface {
 	// connection to publish there. It fails if the topic exists with another number of shards.
 	Declare(ctx context.Context, topic Topic) error
 
-	// Publish sends the messages in order, and reports each result exactly once, at the latest
-	// during Close. It is never called concurrently with itself. It may block until Close.
+	// Publish sends each shard's messages in order, and reports each result exactly once, at the
+	// latest during Close. It is never called concurrently with itself. It may block until Close.
 	// The slice is the caller's again once Publish returns.
 	Publish(batch []*Publication)
 
