@@ -82,9 +82,6 @@ func (s Stream) RequestHash(requestID string) uint64 {
 	return xxh3.HashStringSeed(requestID, s.Hash())
 }
 
-// VersionHash is the hash of one version of the stream that has a Hash. It is never stored.
-func VersionHash(streamHash, version uint64) uint64 { return streamHash + version*0x9e3779b97f4a7c15 }
-
 // Partition is the partition that holds the stream, out of count.
 func (s Stream) Partition(count int) int { return int(s.Hash() % uint64(count)) }
 

@@ -56,10 +56,9 @@ type Reader interface {
 	// FindRequest returns the stream's entry for a request id, or nil.
 	FindRequest(ctx context.Context, stream Stream, requestID string) (*Entry, error)
 
-	// Hashes calls yield, in any order and perhaps with repeats, with the RequestHash of every
-	// entry in a partition and the [VersionHash] of every one that has events. Yield must not
-	// keep the slice.
-	Hashes(ctx context.Context, partition int, yield func(hashes []uint64)) error
+	// RequestHashes returns the RequestHash of every entry in a partition, as the index behind
+	// FindRequest has them: in any order, and perhaps with repeats. It serves to verify that index.
+	RequestHashes(ctx context.Context, partition int) ([]uint64, error)
 
 	// Get returns the value of each key, or nil where there is none.
 	Get(ctx context.Context, keys ...string) ([][]byte, error)

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/baton-go/baton/internal/digest"
 	"github.com/baton-go/baton/internal/ledger"
 	"github.com/baton-go/baton/internal/pgtest"
 	"github.com/baton-go/baton/store"
@@ -139,6 +140,28 @@ func TestEverythingButTheClustersSecretsComesAlong(t *testing.T) {
 				t.Errorf("verifying the copy: %+v, %v", report, err)
 			}
 		})
+	}
+}
+
+func TestVerifyFindsTheDigestOfAnotherLog(t *testing.T) {
+	s := sample(t, 2*digest.Span)
+	entries, err := s.ReadPartition(t.Context(), 2, 0, 0)
+	check(t, err)
+	entries[digest.Span].RequestID = "another"
+	var batch store.Batch
+	maker := digest.Maker{Partition: 2}
+	for _, e := range entries {
+		if made, ok := maker.Add(e); ok {
+			batch.Records = append(batch.Records, made)
+		}
+	}
+	batch.Lease, err = s.Claim(t.Context(), 2, "test")
+	check(t, err)
+	_, err = s.Commit(t.Context(), []store.Batch{batch})
+	check(t, err)
+	report, err := Verify(t.Context(), s, quietly)
+	if want := []string{"the digest of partition 2 up to position 2048 does not match the log"}; err != nil || !slices.Equal(report.Problems, want) {
+		t.Fatalf("got %q, %v", report.Problems, err)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/baton-go/baton/internal/codec"
 	"github.com/baton-go/baton/internal/core"
+	"github.com/baton-go/baton/internal/digest"
 	"github.com/baton-go/baton/store"
 )
 
@@ -78,12 +79,13 @@ func (t *trail) add(e *store.Entry) {
 }
 
 func (v *verifier) partition(partition int) error {
-	var indexed []uint64
-	if err := v.store.Hashes(v.ctx, partition, func(hashes []uint64) { indexed = append(indexed, hashes...) }); err != nil {
+	indexed, err := v.store.RequestHashes(v.ctx, partition)
+	if err != nil {
 		return err
 	}
 	slices.Sort(indexed)
 	seenAt, trails := make([]uint64, len(indexed)), map[store.Stream]trail{}
+	digests := digest.Maker{Partition: partition}
 
 	for entries, err := range readLog(v.ctx, v.store, partition, v.heads[partition]) {
 		if err != nil {
@@ -91,6 +93,9 @@ func (v *verifier) partition(partition int) error {
 		}
 		for _, e := range entries {
 			v.entry(partition, e, trails)
+			if err := v.digest(&digests, e); err != nil {
+				return err
+			}
 			i, found := slices.BinarySearch(indexed, e.Stream.RequestHash(e.RequestID))
 			if !found {
 				v.problem("the index of requests lacks %q of %s", e.RequestID, v.name(e.Stream))
@@ -135,6 +140,19 @@ func (v *verifier) entry(partition int, e *store.Entry, trails map[store.Stream]
 	if slices.ContainsFunc(e.Events, invalid) || e.Results != nil && !codec.Raw(e.Results).IsValid() {
 		v.problem("%s has an event or results that are not JSON, at version %d", v.name(e.Stream), e.Version)
 	}
+}
+
+// digest checks the one that an entry completes. If that is absent or damaged, a start makes it again.
+func (v *verifier) digest(digests *digest.Maker, e *store.Entry) error {
+	made, ok := digests.Add(e)
+	if !ok {
+		return nil
+	}
+	stored, err := v.store.Get(v.ctx, made.Key)
+	if err == nil && digest.Contradicts(stored[0], made) {
+		v.problem("the digest of partition %d up to position %d does not match the log", digests.Partition, e.Position)
+	}
+	return err
 }
 
 // request looks an entry up. Twin is the position of an earlier one with the same hash, or zero.

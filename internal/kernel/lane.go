@@ -9,6 +9,7 @@ import (
 
 	"github.com/baton-go/baton/internal/cache"
 	"github.com/baton-go/baton/internal/core"
+	"github.com/baton-go/baton/internal/digest"
 	"github.com/baton-go/baton/store"
 )
 
@@ -195,7 +196,7 @@ func (l *lane) evolve(c *core.Command, entry *store.Entry) error {
 		return core.Because(core.ErrFailed, err)
 	}
 	l.state, l.version = state, entry.Version
-	l.partition.note(store.VersionHash(l.stream.Hash(), l.version))
+	l.partition.note(digest.OfVersion(l.stream, l.version))
 	for _, event := range entry.Events {
 		l.size += len(event.Data)
 	}
@@ -204,7 +205,7 @@ func (l *lane) evolve(c *core.Command, entry *store.Entry) error {
 
 func (l *lane) findRequest(requestID string) (*store.Entry, error) {
 	p := l.partition
-	if !p.note(l.stream.RequestHash(requestID)) {
+	if !p.note(digest.OfRequest(l.stream, requestID)) {
 		return nil, nil
 	}
 	// The first attempt may still be on its way to the disk.
@@ -241,7 +242,7 @@ func (l *lane) load() (err error) {
 
 // mayHave reports whether the aggregate may have reached a version.
 func (l *lane) mayHave(version uint64) bool {
-	return l.partition.mayHold(store.VersionHash(l.stream.Hash(), version))
+	return l.partition.mayHold(digest.OfVersion(l.stream, version))
 }
 
 // catchUp waits until the store has every entry that this lane has made.

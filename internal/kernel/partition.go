@@ -11,6 +11,7 @@ import (
 
 	"github.com/baton-go/baton/internal/cache"
 	"github.com/baton-go/baton/internal/core"
+	"github.com/baton-go/baton/internal/digest"
 	"github.com/baton-go/baton/store"
 )
 
@@ -35,7 +36,9 @@ type Partition struct {
 	seen     *filter // every request and version in the log, once complete
 	complete bool
 
-	batch int // the committer's: this partition's place in the commit being built, from 1
+	// The committer's.
+	batch   int // this partition's place in the commit being built, from 1
+	digests digest.Maker
 }
 
 // Open begins a tenure. The partition's last one on this node must have ended.
@@ -45,6 +48,7 @@ func (k *Kernel) Open(lease store.Lease) *Partition {
 		lanes:    cache.New[store.Stream, *lane](k.CacheBytes / k.Store.Partitions()),
 		heaviest: k.CacheBytes / k.Store.Partitions() / 4,
 		seen:     newFilter(2 * lease.Head), complete: lease.Head == 0,
+		digests: digest.Maker{Partition: lease.Partition},
 	}
 	p.head.Store(lease.Head)
 	p.observers.Store(new([]func(*store.Batch)))
@@ -133,19 +137,21 @@ func (p *Partition) End(cause error) {
 	p.end(cause)
 }
 
-// fillFilter loads the hashes of the log so far. Until then every command asks the store.
+// fillFilter loads the marks of the log so far. Until then every command asks the store.
 func (p *Partition) fillFilter() {
-	for failures := 1; ; failures++ {
-		err := p.kernel.Store.Hashes(p.ctx, p.lease.Partition, func(hashes []uint64) {
+	log := digest.Reader{
+		Store: p.kernel.Store, Partition: p.Number(), Head: p.lease.Head,
+		Yield: func(marks []digest.Mark) {
 			p.mu.Lock()
 			defer p.mu.Unlock()
-			for _, hash := range hashes {
-				// A retry meets hashes again, and they must not use up the filter's room.
-				if failures == 1 || !p.seen.mayHave(hash) {
-					p.seen.insert(hash)
-				}
+			for _, mark := range marks {
+				p.seen.insert(mark)
 			}
-		})
+		},
+		Mend: func(made store.Record) { p.WriteSoon([]store.Record{made}, func(error) {}) },
+	}
+	for failures := 1; ; failures++ {
+		err := log.Read(p.ctx)
 		if err == nil {
 			break
 		}
@@ -159,16 +165,16 @@ func (p *Partition) fillFilter() {
 	p.mu.Unlock()
 }
 
-// note adds a hash to the filter, and reports whether the log may already hold what it stands for.
-func (p *Partition) note(hash uint64) bool {
+// note adds a mark to the filter, and reports whether the log may already hold what it stands for.
+func (p *Partition) note(mark digest.Mark) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.seen.add(hash) || !p.complete
+	return p.seen.add(mark) || !p.complete
 }
 
 // mayHold is note without the adding.
-func (p *Partition) mayHold(hash uint64) bool {
+func (p *Partition) mayHold(mark digest.Mark) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return !p.complete || p.seen.mayHave(hash)
+	return !p.complete || p.seen.mayHave(mark)
 }

@@ -48,5 +48,3 @@ func recordKey(key []byte, name string) []byte {
 func lastNumber(key []byte) uint64 { return binary.BigEndian.Uint64(key[len(key)-8:]) }
 
 func hashInRequestKey(key []byte) uint64 { return binary.BigEndian.Uint64(key[partitionKeyLen:]) }
-
-func streamInKey(key []byte) []byte { return key[partitionKeyLen : len(key)-1-8] }

@@ -17,10 +17,8 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"runtime"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/cockroachdb/pebble/v2"
@@ -66,9 +64,6 @@ type Store struct {
 	current *view
 	closed  bool
 	calls   sync.WaitGroup
-
-	hashing atomic.Int32  // calls of Hashes under way
-	turns   chan struct{} // what FindRequest takes meanwhile
 }
 
 // Open opens the store in a folder of a file system, and creates it if there is none.
@@ -90,7 +85,6 @@ func open(ctx context.Context, fs vfs.FS, folder string, options store.Options) 
 		// Pebble deletes files that it takes for its own, so it gets a folder to itself.
 		dir:         fs.PathJoin(folder, "pebble"),
 		tailEntries: tailEntries,
-		turns:       make(chan struct{}, runtime.GOMAXPROCS(0)),
 	}
 	if _, err := fs.Stat(s.dir); options.Partitions == 0 && errors.Is(err, os.ErrNotExist) {
 		return nil, store.ErrAbsent

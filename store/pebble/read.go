@@ -78,20 +78,12 @@ func (s *Store) ReadStream(ctx context.Context, stream store.Stream, after uint6
 
 // FindRequest implements [store.Reader].
 func (s *Store) FindRequest(ctx context.Context, stream store.Stream, requestID string) (*store.Entry, error) {
-	// Every command asks until its partition's hashes are read. Hundreds at once would leave
-	// that reading so little of the processors that it went on for a minute.
-	if s.hashing.Load() > 0 {
-		s.turns <- struct{}{}
-		defer func() { <-s.turns }()
-	}
 	return read(ctx, s, func(v *view) (*store.Entry, error) { return v.FindRequest(ctx, stream, requestID) })
 }
 
-// Hashes implements [store.Reader].
-func (s *Store) Hashes(ctx context.Context, partition int, yield func([]uint64)) error {
-	s.hashing.Add(1)
-	defer s.hashing.Add(-1)
-	return s.Snapshot(ctx, func(r store.Reader) error { return r.Hashes(ctx, partition, yield) })
+// RequestHashes implements [store.Reader].
+func (s *Store) RequestHashes(ctx context.Context, partition int) ([]uint64, error) {
+	return read(ctx, s, func(v *view) ([]uint64, error) { return v.RequestHashes(ctx, partition) })
 }
 
 // Get implements [store.Reader].

@@ -106,22 +106,14 @@ func (t *tail) placesOf(partition int, stream store.Stream, head uint64) []place
 	return places[:sort.Search(len(places), func(i int) bool { return places[i].position > head })]
 }
 
-// hashes returns the hashes of a partition's requests and versions, up to head.
-func (t *tail) hashes(partition int, head uint64) (hashes []uint64) {
+// appendHashes appends the hashes of a partition's requests, up to head.
+func (t *tail) appendHashes(hashes []uint64, partition int, head uint64) []uint64 {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	p := &t.partitions[partition]
-	for _, bucket := range p.requests {
+	for _, bucket := range t.partitions[partition].requests {
 		for _, r := range bucket {
 			if r.position <= head {
 				hashes = append(hashes, r.hash)
-			}
-		}
-	}
-	for stream, s := range p.streams {
-		for _, at := range s.places {
-			if at.position <= head {
-				hashes = append(hashes, store.VersionHash(stream.Hash(), at.version))
 			}
 		}
 	}

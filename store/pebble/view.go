@@ -184,38 +184,19 @@ func (c *cursor) seek(position uint64) error {
 	return err
 }
 
-func (v *view) Hashes(ctx context.Context, partition int, yield func([]uint64)) error {
+func (v *view) RequestHashes(ctx context.Context, partition int) (hashes []uint64, err error) {
 	if err := contract.CheckPartition(partition, len(v.heads)); err != nil {
-		return err
+		return nil, err
 	}
-	hashes := contract.Hashes{Yield: yield}
-	defer hashes.Flush()
 	for _, t := range v.tails {
-		for _, hash := range t.hashes(partition, v.heads[partition]) {
-			hashes.Add(hash)
-		}
+		hashes = t.appendHashes(hashes, partition, v.heads[partition])
 	}
-	scan := func(kind byte, visit func(key []byte)) error {
-		from, to := partitionKey(nil, kind, partition), partitionKey(nil, kind, partition+1)
-		return v.each(from, to, false, func(key, _ []byte) (bool, error) {
-			visit(key)
-			return true, ctx.Err()
-		})
-	}
-	if err := scan(kindRequest, func(key []byte) { hashes.Add(hashInRequestKey(key)) }); err != nil {
-		return err
-	}
-	var (
-		stream []byte
-		last   uint64 // the version in that stream's key before this one
-	)
-	return scan(kindStream, func(key []byte) {
-		if !bytes.Equal(stream, streamInKey(key)) {
-			stream, last = append(stream[:0], streamInKey(key)...), 0
-		}
-		hashes.AddVersions(store.Stream(stream).Hash(), last+1, lastNumber(key))
-		last = lastNumber(key)
+	from, to := partitionKey(nil, kindRequest, partition), partitionKey(nil, kindRequest, partition+1)
+	err = v.each(from, to, false, func(key, _ []byte) (bool, error) {
+		hashes = append(hashes, hashInRequestKey(key))
+		return true, ctx.Err()
 	})
+	return hashes, err
 }
 
 func (v *view) Get(_ context.Context, keys ...string) (values [][]byte, err error) {

@@ -13,7 +13,7 @@ import (
 	"github.com/baton-go/baton/store/internal/contract"
 )
 
-// hashesPerPage keeps each query of Hashes short, so that other reads share its connection.
+// hashesPerPage keeps each query of RequestHashes short, so that other reads share its connection.
 const hashesPerPage = 20_000
 
 // A reader reads through a pool, or through a snapshot's transaction.
@@ -95,39 +95,21 @@ func (r *reader) FindRequest(ctx context.Context, stream store.Stream, requestID
 	return nil, err
 }
 
-func (r *reader) Hashes(ctx context.Context, partition int, yield func([]uint64)) error {
+func (r *reader) RequestHashes(ctx context.Context, partition int) (hashes []uint64, err error) {
 	if err := contract.CheckPartition(partition, r.partitions); err != nil {
-		return err
+		return nil, err
 	}
-	hashes := contract.Hashes{Yield: yield}
-	defer hashes.Flush()
-	err := r.eachHash(ctx, "request_hashes", partition, func(hash, _ uint64) { hashes.Add(hash) })
-	if err != nil {
-		return err
-	}
-	return r.eachHash(ctx, "stream_hashes", partition, func(hash, last uint64) { hashes.AddVersions(hash, 1, last) })
-}
-
-// eachHash pages through a function that returns rising hashes and, for streams, their last versions.
-func (r *reader) eachHash(ctx context.Context, function string, partition int, visit func(hash, last uint64)) error {
-	type page struct{ Hashes, Versions []int64 }
 	for from, more := int64(math.MinInt64), true; more; {
-		rows, err := collect(ctx, r, pgx.RowToStructByPos[page], r.selectFrom(function+"($1, $2, $3)"), partition, from, hashesPerPage)
+		rows, err := collect(ctx, r, pgx.RowTo[[]int64], "select hashes from "+r.schema+".request_hashes($1, $2, $3)", partition, from, hashesPerPage)
 		if err != nil {
-			return err
+			return nil, err
 		}
-		found := rows[0]
-		for i, hash := range found.Hashes {
-			var last int64
-			if found.Versions != nil {
-				last = found.Versions[i]
-			}
-			visit(uint64(hash), uint64(last))
-			from = hash + 1
+		for _, hash := range rows[0] {
+			hashes, from = append(hashes, uint64(hash)), hash+1
 		}
-		more = len(found.Hashes) == hashesPerPage && from != math.MinInt64
+		more = len(rows[0]) == hashesPerPage && from != math.MinInt64
 	}
-	return nil
+	return hashes, nil
 }
 
 func (r *reader) Get(ctx context.Context, keys ...string) ([][]byte, error) {

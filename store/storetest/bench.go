@@ -85,7 +85,6 @@ func benchmarkReads(b *testing.B, f *fixture) {
 			e := &known[rand.IntN(len(known))]
 			return errorOf(s.FindRequest(ctx, e.Stream, e.RequestID))
 		}},
-		{"hashes/entries=19200", func() error { return s.Hashes(ctx, rand.IntN(16), func([]uint64) {}) }},
 		{"get/keys=1", func() error { return errorOf(s.Get(ctx, load.documents[rand.IntN(accounts)])) }},
 		{"get/keys=100", func() error { return errorOf(s.Get(ctx, load.documents[rand.IntN(accounts-100):][:100]...)) }},
 		{"scan/records=100", func() error {

@@ -198,7 +198,7 @@ func closeWaits(f *fixture) {
 		"ReadPartition": errorOf(s.ReadPartition(ctx, 0, 0, 1)),
 		"ReadStream":    errorOf(s.ReadStream(ctx, Account(1), 0, 1)),
 		"FindRequest":   errorOf(s.FindRequest(ctx, Account(1), "r")),
-		"Hashes":        s.Hashes(ctx, 0, func([]uint64) {}),
+		"RequestHashes": errorOf(s.RequestHashes(ctx, 0)),
 		"Get":           errorOf(s.Get(ctx, "a")),
 		"Scan":          errorOf(s.Scan(ctx, store.Range{Limit: 1})),
 		"Claim":         errorOf(s.Claim(ctx, 0, "writer")),

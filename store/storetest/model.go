@@ -94,19 +94,11 @@ func scanAll(t testing.TB, r store.Reader, span store.Range) (all []store.Record
 func checkHashes(t testing.TB, r store.Reader, partition int, log []*store.Entry) {
 	t.Helper()
 	got, want := map[uint64]bool{}, map[uint64]bool{}
-	err := r.Hashes(t.Context(), partition, func(hashes []uint64) {
-		for _, hash := range hashes {
-			got[hash] = true
-		}
-	})
-	if err != nil {
-		t.Fatal(err)
+	for _, hash := range must(r.RequestHashes(t.Context(), partition))(t) {
+		got[hash] = true
 	}
 	for _, e := range log {
 		want[e.Stream.RequestHash(e.RequestID)] = true
-		if len(e.Events) > 0 {
-			want[store.VersionHash(e.Stream.Hash(), e.Version)] = true
-		}
 	}
 	if !maps.Equal(got, want) {
 		t.Fatalf("partition %d: its %d hashes are not the %d of its log", partition, len(got), len(want))

@@ -183,19 +183,11 @@ begin
     select * from log_v1 where partition = part and request_hash between hash and hash order by request_hash;
 end $$;
 
-create function request_hashes(part integer, low bigint, most integer, out hashes bigint[], out versions bigint[])
+create function request_hashes(part integer, low bigint, most integer, out hashes bigint[])
 language sql stable set search_path from current set enable_sort = off set jit = off as $$
     select array(
         select request_hash from log where partition = part and request_hash >= low
-        order by request_hash limit most), null::bigint[]
-$$;
-
-create function stream_hashes(part integer, low bigint, most integer, out hashes bigint[], out versions bigint[])
-language sql stable set search_path from current set enable_sort = off set enable_hashagg = off set jit = off as $$
-    select array_agg(stream_hash), array_agg(last) from (
-        select stream_hash, max(version) as last from log
-        where partition = part and stream_hash >= low and event_names is not null
-        group by stream_hash order by stream_hash limit most) streams
+        order by request_hash limit most)
 $$;
 
 create function get_records(keys bytea[]) returns setof bytea language plpgsql stable
