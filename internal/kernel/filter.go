@@ -43,15 +43,24 @@ func (f *filter) add(mark digest.Mark) bool {
 	return seen
 }
 
-// insert is add without the look. With no branch on what it loads, a loop's cache misses overlap.
-func (f *filter) insert(mark digest.Mark) {
+// insert is add without the look.
+func (f *filter) insert(marks ...digest.Mark) {
 	if last := len(f.layers[len(f.layers)-1]); f.room <= 0 && last < mostBlocks {
 		f.grow(min(4*last, mostBlocks))
 	}
-	f.room--
-	b, choices := locate(f.layers[len(f.layers)-1], mark)
-	for i := range b {
-		b[i] |= 1 << (choices >> (6 * i) & 63)
+	f.room -= len(marks)
+	layer := f.layers[len(f.layers)-1]
+	// A loop this short has many cache misses under way at once. The next would take them in turn.
+	for _, mark := range marks {
+		b, choices := locate(layer, mark)
+		b[0] |= 1 << (choices & 63)
+	}
+	for _, mark := range marks {
+		b, choices := locate(layer, mark)
+		for i := 1; i < len(b); i++ {
+			choices >>= 6
+			b[i] |= 1 << (choices & 63)
+		}
 	}
 }
 

@@ -196,7 +196,7 @@ func (l *lane) evolve(c *core.Command, entry *store.Entry) error {
 		return core.Because(core.ErrFailed, err)
 	}
 	l.state, l.version = state, entry.Version
-	l.partition.note(digest.OfVersion(l.stream, l.version))
+	l.partition.seen.note(digest.OfVersion(l.stream, l.version))
 	for _, event := range entry.Events {
 		l.size += len(event.Data)
 	}
@@ -205,7 +205,10 @@ func (l *lane) evolve(c *core.Command, entry *store.Entry) error {
 
 func (l *lane) findRequest(requestID string) (*store.Entry, error) {
 	p := l.partition
-	if !p.note(digest.OfRequest(l.stream, requestID)) {
+	if p.seen.takeTurn() {
+		defer p.seen.endTurn()
+	}
+	if !p.seen.note(digest.OfRequest(l.stream, requestID)) {
 		return nil, nil
 	}
 	// The first attempt may still be on its way to the disk.
@@ -242,7 +245,7 @@ func (l *lane) load() (err error) {
 
 // mayHave reports whether the aggregate may have reached a version.
 func (l *lane) mayHave(version uint64) bool {
-	return l.partition.mayHold(digest.OfVersion(l.stream, version))
+	return l.partition.seen.mayHold(digest.OfVersion(l.stream, version))
 }
 
 // catchUp waits until the store has every entry that this lane has made.

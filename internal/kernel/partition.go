@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/baton-go/baton/internal/cache"
 	"github.com/baton-go/baton/internal/core"
@@ -30,11 +29,11 @@ type Partition struct {
 
 	observers atomic.Pointer[[]func(*store.Batch)]
 
+	seen *register
+
 	mu       sync.Mutex
 	lanes    *cache.Map[store.Stream, *lane]
-	heaviest int     // the most that a lane counts for, so that a long history is not evicted at every turn
-	seen     *filter // every request and version in the log, once complete
-	complete bool
+	heaviest int // the most that a lane counts for, so that a long history is not evicted at every turn
 
 	// The committer's.
 	batch   int // this partition's place in the commit being built, from 1
@@ -47,14 +46,14 @@ func (k *Kernel) Open(lease store.Lease) *Partition {
 		kernel: k, lease: lease, work: core.NewGate(math.MaxInt32),
 		lanes:    cache.New[store.Stream, *lane](k.CacheBytes / k.Store.Partitions()),
 		heaviest: k.CacheBytes / k.Store.Partitions() / 4,
-		seen:     newFilter(2 * lease.Head), complete: lease.Head == 0,
-		digests: digest.Maker{Partition: lease.Partition},
+		seen:     newRegister(lease.Head),
+		digests:  digest.Maker{Partition: lease.Partition},
 	}
 	p.head.Store(lease.Head)
 	p.observers.Store(new([]func(*store.Batch)))
 	p.ctx, p.end = context.WithCancelCause(context.Background())
-	if !p.complete {
-		go p.fillFilter()
+	if lease.Head > 0 {
+		go p.fillRegister()
 	}
 	return p
 }
@@ -135,46 +134,4 @@ func (p *Partition) Drain(ctx context.Context) error { return p.work.Drain(ctx) 
 func (p *Partition) End(cause error) {
 	p.work.Close()
 	p.end(cause)
-}
-
-// fillFilter loads the marks of the log so far. Until then every command asks the store.
-func (p *Partition) fillFilter() {
-	log := digest.Reader{
-		Store: p.kernel.Store, Partition: p.Number(), Head: p.lease.Head,
-		Yield: func(marks []digest.Mark) {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			for _, mark := range marks {
-				p.seen.insert(mark)
-			}
-		},
-		Mend: func(made store.Record) { p.WriteSoon([]store.Record{made}, func(error) {}) },
-	}
-	for failures := 1; ; failures++ {
-		err := log.Read(p.ctx)
-		if err == nil {
-			break
-		}
-		if !core.Sleep(p.ctx, core.Backoff(failures, 100*time.Millisecond, 5*time.Second)) {
-			return
-		}
-		p.kernel.Logger.Warn("could not read a partition's request ids", "partition", p.lease.Partition, "error", err)
-	}
-	p.mu.Lock()
-	p.complete = true
-	p.mu.Unlock()
-}
-
-// note adds a mark to the filter, and reports whether the log may already hold what it stands for.
-func (p *Partition) note(mark digest.Mark) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return p.seen.add(mark) || !p.complete
-}
-
-// mayHold is note without the adding.
-func (p *Partition) mayHold(mark digest.Mark) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return !p.complete || p.seen.mayHave(mark)
 }
