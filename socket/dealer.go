@@ -24,20 +24,20 @@ func NewDealer(options Options) (*Dealer, error) {
 
 // Send queues one record for the next peer. If none can take it, Send waits until Options.SendTimeout or the end of ctx.
 func (d *Dealer) Send(ctx context.Context, parts ...[]byte) error {
-	_, err := d.submit(ctx, submission{zmp.Data, block, "", RequestOptions{}}, parts)
+	_, err := d.submit(ctx, submission{kind: zmp.Data, patience: block}, parts)
 	return err
 }
 
 // TrySend is Send without the wait: it returns ErrBackpressured.
 func (d *Dealer) TrySend(parts ...[]byte) error {
-	_, err := d.submit(context.Background(), submission{zmp.Data, refuse, "", RequestOptions{}}, parts)
+	_, err := d.submit(context.Background(), submission{kind: zmp.Data, patience: refuse}, parts)
 	return err
 }
 
 // Offer is TrySend, but ErrBackpressured comes with a wait token. That yields one Writable
 // completion, with the tag, when it is worth trying again. The parts are not kept.
 func (d *Dealer) Offer(tag uint64, parts ...[]byte) (ID, error) {
-	return d.submit(context.Background(), submission{zmp.Data, notify, "", RequestOptions{Tag: tag}}, parts)
+	return d.submit(context.Background(), submission{kind: zmp.Data, patience: notify, Tag: tag}, parts)
 }
 
 // Call sends a request to the next Router and waits for the reply, until ctx's deadline or, if it has none,
@@ -49,17 +49,17 @@ func (d *Dealer) Call(ctx context.Context, parts ...[]byte) (Message, error) {
 // Request queues a request for the next Router, waiting as Send does; ctx bounds only that wait.
 // If it returns no error, exactly one Completion follows.
 func (d *Dealer) Request(ctx context.Context, options RequestOptions, parts ...[]byte) (ID, error) {
-	return d.submit(ctx, submission{zmp.Request, block, "", options}, parts)
+	return d.submit(ctx, submission{kind: zmp.Request, patience: block, RequestOptions: options}, parts)
 }
 
 // TryRequest is Request without the wait: it returns ErrBackpressured.
 func (d *Dealer) TryRequest(options RequestOptions, parts ...[]byte) (ID, error) {
-	return d.submit(context.Background(), submission{zmp.Request, refuse, "", options}, parts)
+	return d.submit(context.Background(), submission{kind: zmp.Request, patience: refuse, RequestOptions: options}, parts)
 }
 
 // OfferRequest is TryRequest, but ErrBackpressured comes with a wait token, as in Offer.
 func (d *Dealer) OfferRequest(options RequestOptions, parts ...[]byte) (ID, error) {
-	return d.submit(context.Background(), submission{zmp.Request, notify, "", options}, parts)
+	return d.submit(context.Background(), submission{kind: zmp.Request, patience: notify, RequestOptions: options}, parts)
 }
 
 // deal picks among the peers that can take a record, by smooth weighted round robin.

@@ -2,7 +2,6 @@ package socket
 
 import (
 	"cmp"
-	"context"
 	"encoding/binary"
 	"time"
 
@@ -27,7 +26,7 @@ func (s *Socket) addRequest(p *pair, sub *submission) uint64 {
 	}
 	s.slots++
 	p.requests++
-	return s.requests.add(request{p, deadline, sub.Tag, sub.Done, sub.patience == blockForReply})
+	return s.requests.add(request{p, deadline, sub.Tag, sub.Done, sub.call != nil})
 }
 
 // resolve gives a request its one outcome.
@@ -96,61 +95,4 @@ func (c *conn) acceptReply(record *zmp.Record) bool {
 	c.answeredCall = r.isCall
 	c.due = s.resolve(c.due, record.Sequence, r, reply, err)
 	return true
-}
-
-// A pendingCall carries a completion to the goroutine that waits in Call.
-type pendingCall struct {
-	outcome Completion
-	ready   chan struct{}
-	done    func(Completion)
-}
-
-func (s *Socket) newCall() *pendingCall {
-	if c, ok := s.calls.Get().(*pendingCall); ok {
-		return c
-	}
-	c := &pendingCall{ready: make(chan struct{}, 1)}
-	c.done = func(outcome Completion) {
-		c.outcome = outcome
-		c.ready <- struct{}{}
-	}
-	return c
-}
-
-func (s *Socket) call(ctx context.Context, to string, parts [][]byte) (Message, error) {
-	c := s.newCall()
-	options := RequestOptions{Done: c.done}
-	if _, ok := ctx.Deadline(); ok {
-		options.Timeout = forever
-	}
-	id, err := s.submit(ctx, submission{zmp.Request, blockForReply, to, options}, parts)
-	if err != nil {
-		s.calls.Put(c)
-		return Message{}, err
-	}
-	if s.loan.borrower.Load() == uint64(id) {
-		s.loan.conn.readReply(uint64(id))
-	}
-	if cancelled := ctx.Done(); cancelled == nil {
-		<-c.ready
-	} else {
-		select {
-		case <-c.ready:
-		case <-cancelled:
-			s.abandon(uint64(id))
-			return Message{}, interrupted(ctx, errTimedOut).admitted() // c is not reused: its completion may be on the way
-		}
-	}
-	reply, err := c.outcome.Reply, c.outcome.Err
-	c.outcome = Completion{}
-	s.calls.Put(c)
-	return reply, err
-}
-
-func (s *Socket) abandon(id uint64) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if r := s.requests.get(id); r != nil {
-		s.resolve(nil, id, r, Message{}, nil)
-	}
 }

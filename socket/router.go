@@ -38,20 +38,20 @@ func (r *Router) ConnectAs(url, alias string) error {
 // Send queues one record for a peer. An unknown id is ErrNotConnected at once. If the peer is full, paused
 // or at weight 0, Send waits until Options.SendTimeout or the end of ctx.
 func (r *Router) Send(ctx context.Context, to string, parts ...[]byte) error {
-	_, err := r.submit(ctx, submission{zmp.Data, block, to, RequestOptions{}}, parts)
+	_, err := r.submit(ctx, submission{kind: zmp.Data, patience: block, to: to}, parts)
 	return err
 }
 
 // TrySend is Send without the wait: it returns ErrBackpressured.
 func (r *Router) TrySend(to string, parts ...[]byte) error {
-	_, err := r.submit(context.Background(), submission{zmp.Data, refuse, to, RequestOptions{}}, parts)
+	_, err := r.submit(context.Background(), submission{kind: zmp.Data, patience: refuse, to: to}, parts)
 	return err
 }
 
 // Offer is TrySend, but ErrBackpressured comes with a wait token. That yields one Writable
 // completion, with the tag, when it is worth trying again. The parts are not kept.
 func (r *Router) Offer(to string, tag uint64, parts ...[]byte) (ID, error) {
-	return r.submit(context.Background(), submission{zmp.Data, notify, to, RequestOptions{Tag: tag}}, parts)
+	return r.submit(context.Background(), submission{kind: zmp.Data, patience: notify, to: to, Tag: tag}, parts)
 }
 
 // Call sends a request to another Router and waits for the reply, until ctx's
@@ -63,15 +63,15 @@ func (r *Router) Call(ctx context.Context, to string, parts ...[]byte) (Message,
 // Request queues a request for another Router, waiting as Send does; ctx bounds only that wait.
 // If it returns no error, exactly one Completion follows. An unknown id is ErrNotFound.
 func (r *Router) Request(ctx context.Context, to string, options RequestOptions, parts ...[]byte) (ID, error) {
-	return r.submit(ctx, submission{zmp.Request, block, to, options}, parts)
+	return r.submit(ctx, submission{kind: zmp.Request, patience: block, to: to, RequestOptions: options}, parts)
 }
 
 // TryRequest is Request without the wait. An unknown id is ErrNotConnected.
 func (r *Router) TryRequest(to string, options RequestOptions, parts ...[]byte) (ID, error) {
-	return r.submit(context.Background(), submission{zmp.Request, refuse, to, options}, parts)
+	return r.submit(context.Background(), submission{kind: zmp.Request, patience: refuse, to: to, RequestOptions: options}, parts)
 }
 
 // OfferRequest is TryRequest, but a blocked peer gives ErrBackpressured with a wait token, as in Offer.
 func (r *Router) OfferRequest(to string, options RequestOptions, parts ...[]byte) (ID, error) {
-	return r.submit(context.Background(), submission{zmp.Request, notify, to, options}, parts)
+	return r.submit(context.Background(), submission{kind: zmp.Request, patience: notify, to: to, RequestOptions: options}, parts)
 }

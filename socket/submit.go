@@ -16,7 +16,6 @@ const (
 	refuse patience = iota
 	notify          // refuse, and hand out a wait token
 	block
-	blockForReply // block, and then wait for the reply
 )
 
 // A submission is data or a request on its way in. Its parts travel
@@ -25,6 +24,7 @@ type submission struct {
 	kind     zmp.Kind
 	patience patience
 	to       string
+	call     *pendingCall // if its sender goes on to wait for the reply
 	RequestOptions
 }
 
@@ -94,7 +94,7 @@ func (s *Socket) unroutable(sub *submission) error {
 	switch {
 	case sub.kind == zmp.Data && s.options.DropUnroutable:
 		return nil
-	case sub.kind == zmp.Request && sub.patience >= block:
+	case sub.kind == zmp.Request && sub.patience == block:
 		return failure(ErrNotFound, syscall.ENOENT, format, sub.to)
 	}
 	return failure(ErrNotConnected, syscall.EHOSTUNREACH, format, sub.to)
@@ -130,13 +130,16 @@ func (s *Socket) admit(p *pair, sub *submission, parts [][]byte, out outgoing) (
 	var id uint64
 	if sub.kind == zmp.Request {
 		id = s.addRequest(p, sub)
-		s.borrow(p, id, sub.patience == blockForReply)
+		s.borrow(p, id, sub.call != nil)
+		if sub.call != nil && p.requests > crowd {
+			s.watchCall(id, sub.call)
+		}
 	}
 	c := p.lanes[applicationLane]
 	c.enqueue(out, id, parts)
 	// A lone request gains nothing by waiting for company; anything else does.
 	alone := sub.kind == zmp.Request && p.requests == 1
-	if sub.patience == blockForReply {
+	if sub.call != nil {
 		c.flush(alone)
 	} else {
 		c.flushUnlessCorked(alone)

@@ -11,6 +11,15 @@ type watchdog struct {
 	alarm
 	away  []absence
 	round uint64
+	// The Calls that do not mind their contexts yet: this round's, and the last one's.
+	newCalls, oldCalls []watchedCall
+}
+
+func (s *Socket) startWatchdog() {
+	if s.watchdog.due == 0 {
+		now := s.now()
+		s.watchdog.set(now, now+reliefInterval)
+	}
 }
 
 type absence struct {
@@ -23,10 +32,7 @@ func (c *conn) runUserCode() (relieved bool) {
 	s, p, w := c.socket, c.pair, &c.socket.watchdog
 	trip, shift := absence{c, w.round}, c.shift
 	w.away = append(w.away, trip)
-	if w.due == 0 {
-		now := s.now()
-		w.set(now, now+reliefInterval)
-	}
+	s.startWatchdog()
 	p.corks++
 
 	if due := c.due; len(due) > 0 {
@@ -71,9 +77,9 @@ func (s *Socket) relieveReaders() {
 	if s.loan.conn != nil && s.loan.round < w.round {
 		s.recall()
 	}
+	s.rouseCalls()
 	w.round++
-	if w.due = 0; len(w.away) > 0 || s.loan.conn != nil {
-		now := s.now()
-		w.set(now, now+reliefInterval)
+	if w.due = 0; len(w.away) > 0 || s.loan.conn != nil || len(w.oldCalls) > 0 {
+		s.startWatchdog()
 	}
 }
