@@ -127,7 +127,7 @@ func request(ctx context.Context, method, url string, header http.Header, body [
 func bareEcho(ctx context.Context, d time.Duration) (harness.Sample, error) {
 	var t tally
 	err := withProcess(ctx, echoRole, nil, func(_ *process, address string) (err error) {
-		t, err = postDeposits(ctx, d, address, "/bank/account/")
+		t, err = postDeposits(ctx, d, address, accountsPath)
 		return err
 	})
 	return t.sample(), err
@@ -147,7 +147,7 @@ func serveEcho(ctx context.Context, _ []string) error {
 
 // serveHTTP is a role's body: it reports a loopback address, and serves it.
 func serveHTTP(ctx context.Context, s *http.Server) error {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	listener, err := net.Listen("tcp", anyPort)
 	if err != nil {
 		return err
 	}

@@ -19,9 +19,15 @@ import (
 	"github.com/baton-go/baton/server"
 )
 
+const (
+	anyPort      = "127.0.0.1:0"
+	accountsPath = "/bank/account/"
+)
+
 // serveApp is the role that runs an app through package server, as a user's main does. It reports
 // its addresses once the partitions are shared out, and catches up for each line of its input.
-func serveApp(app func() *baton.App) harness.Role {
+// A bare port, if there is one, is reported in place of the API.
+func serveApp(app func() *baton.App, bare barePort) harness.Role {
 	return func(ctx context.Context, args []string) error {
 		var nodes int
 		asked := make(chan struct{}, 1)
@@ -29,6 +35,9 @@ func serveApp(app func() *baton.App) harness.Role {
 			server.Flags(func(set *flag.FlagSet) { set.IntVar(&nodes, "nodes", 1, "how many nodes to wait for") }),
 			server.OnReady(func(ctx context.Context, r server.Running) error {
 				err := awaitShare(ctx, r.Node, nodes)
+				if err == nil && bare != nil {
+					r.API, err = bare(ctx, r.Node)
+				}
 				for err == nil {
 					if err = report(r); err != nil {
 						break
@@ -42,7 +51,6 @@ func serveApp(app func() *baton.App) harness.Role {
 				}
 				return err
 			}))
-		const anyPort = "127.0.0.1:0"
 		cmd.SetArgs(append(args, "--listen", anyPort, "--admin", anyPort, "--socket", anyPort, "--log-level", "warn"))
 		return profiledRole(func() error { return cmd.ExecuteContext(attend(ctx, func() { asked <- struct{}{} })) })
 	}
@@ -122,16 +130,16 @@ func byClient(ctx context.Context, d time.Duration, b *bank.Bank, s *service) (t
 }
 
 func byHTTP(ctx context.Context, d time.Duration, _ *bank.Bank, s *service) (tally, error) {
-	return postDeposits(ctx, d, s.api, "/bank/account/")
+	return postDeposits(ctx, d, s.api, accountsPath)
 }
 
 // served runs deposits against the bank in other processes.
-func served(on storage, nodes int, by port) harness.Side {
+func served(role string, on storage, nodes int, by port) harness.Side {
 	return func(ctx context.Context, d time.Duration) (harness.Sample, error) {
 		var t tally
 		b := bank.New()
 		err := on(ctx, func(location string) error {
-			return withService(ctx, bankRole, location, nodes, func(s *service) (err error) {
+			return withService(ctx, role, location, nodes, func(s *service) (err error) {
 				if err := errors.Join(openAccounts(ctx, b, s, accounts), s.CatchUp(ctx)); err != nil {
 					return err
 				}

@@ -9,16 +9,18 @@ import (
 )
 
 const (
-	bankRole    = "bank"
-	counterRole = "restate-counter"
-	restateRole = "restate"
-	echoRole    = "echo"
-	fillRole    = "fill"
-	largeRole   = "large"
-	crashRole   = "crash"
-	notesRole   = "notes"
-	indexedRole = "indexed-bank"
-	gatedRole   = "gated-bank"
+	bankRole       = "bank"
+	bareHTTPRole   = "bare-http"
+	bareSocketRole = "bare-socket"
+	counterRole    = "restate-counter"
+	restateRole    = "restate"
+	echoRole       = "echo"
+	fillRole       = "fill"
+	largeRole      = "large"
+	crashRole      = "crash"
+	notesRole      = "notes"
+	indexedRole    = "indexed-bank"
+	gatedRole      = "gated-bank"
 )
 
 // Suite returns the command scenarios.
@@ -34,7 +36,7 @@ func Suite() harness.Suite {
 
 		embedded = inProcess(onFolder, deposits)
 		postgres = inProcess(onPostgres, deposits)
-		overHTTP = served(onFolder, 1, byHTTP)
+		overHTTP = served(bankRole, onFolder, 1, byHTTP)
 	)
 	latency := scenario("embedded-latency", 0.7, byMedian(inProcess(onFolder, alone)), byMedian(appendAndSync))
 	latency.Unit, latency.LowerIsBetter = "µs", true
@@ -53,28 +55,35 @@ func Suite() harness.Suite {
 			scenario("embedded-overload", 0.9, inProcess(onFolder, overload), inProcess(onFolder, mixed)),
 			rebuilt,
 			scenario("http", 0.6, overHTTP, bareEcho),
+			scenario("http-floor", 0, served(bareHTTPRole, onFolder, 1, byHTTP), bareEcho),
 			scenario("http-restate", 10, overHTTP, restateCounter),
-			scenario("client", 1.5, served(onFolder, 1, byClient), bareEcho),
+			scenario("client", 1.5, served(bankRole, onFolder, 1, byClient), bareEcho),
+			scenario("client-floor", 0, served(bareSocketRole, onFolder, 1, byBareSocket), bareEcho),
 			scenario("postgres", 6, postgres, readThenInsert),
 			scenario("postgres-axon", 4, postgres, axon),
 			scenario("postgres-chain", 0.25, inProcess(onPostgres, chain), postgres),
-			scenario("postgres-http", 0.4, served(onPostgres, 1, byHTTP), bareEcho),
-			scenario("cluster", 0.6, served(onPostgres, 3, byClient), served(onPostgres, 1, byClient)),
+			scenario("postgres-http", 0.4, served(bankRole, onPostgres, 1, byHTTP), bareEcho),
+			scenario("postgres-http-floor", 0, served(bareHTTPRole, onPostgres, 1, byHTTP), bareEcho),
+			scenario("cluster", 0.6, served(bankRole, onPostgres, 3, byClient), served(bankRole, onPostgres, 1, byClient)),
 		},
 		Roles: map[string]harness.Role{
-			bankRole:    serveApp(func() *baton.App { return bank.New().App }),
-			counterRole: serveCounter,
-			restateRole: driveRestate,
-			echoRole:    serveEcho,
-			fillRole:    fill,
-			largeRole:   driveLarge,
-			crashRole:   crash,
-			notesRole:   serveApp(func() *baton.App { return newNotes().app }),
-			indexedRole: serveApp(func() *baton.App { b, _ := indexedBank(); return b.App }),
-			gatedRole:   serveApp(func() *baton.App { return gatedBank().App }),
+			bankRole:       serveApp(newBank, nil),
+			bareHTTPRole:   serveApp(newBank, bareHTTP),
+			bareSocketRole: serveApp(newBank, bareSocket),
+			counterRole:    serveCounter,
+			restateRole:    driveRestate,
+			echoRole:       serveEcho,
+			fillRole:       fill,
+			largeRole:      driveLarge,
+			crashRole:      crash,
+			notesRole:      serveApp(func() *baton.App { return newNotes().app }, nil),
+			indexedRole:    serveApp(func() *baton.App { b, _ := indexedBank(); return b.App }, nil),
+			gatedRole:      serveApp(func() *baton.App { return gatedBank().App }, nil),
 		},
 	}
 }
+
+func newBank() *baton.App { return bank.New().App }
 
 func scenario(name string, target float64, ours, baseline harness.Side) harness.Scenario {
 	return harness.Scenario{Name: name, Unit: "commands/s", Target: target, Duration: 10 * time.Second, Ours: ours, Baseline: baseline}
