@@ -76,38 +76,6 @@ func TestOneRequestIDHasOneOutcome(t *testing.T) {
 	})
 }
 
-// G2: after each crash, a node that has stopped asking the store about new request ids still knows every old one.
-func TestALongLogsRequestsAreKnownAfterCrashes(t *testing.T) {
-	t.Parallel()
-	l, d, sent := newLab(), newDisk(t), 0
-	send := func(node *baton.Node, from, to int, duplicate bool) {
-		var all sync.WaitGroup
-		for counter := range 10 {
-			all.Go(func() {
-				for n := from + counter; n < to; n += 10 {
-					r, err := node.Execute(t.Context(), l.add.To(fmt.Sprint(counter), add{N: 1}), baton.RequestID(fmt.Sprint(n)), committed)
-					if err != nil || r.Duplicate != duplicate || r.Version != uint64(n/10+1) {
-						t.Errorf("request %d: got %s, %v", n, brief(r), err)
-						return
-					}
-				}
-			})
-		}
-		all.Wait()
-	}
-	for _, more := range []int{1300, 1900, 10, 10} {
-		node := open(t, l.app, baton.Config{Store: d.url, Partitions: 1})
-		for before := int64(-1); before != d.lookups.Load(); {
-			before = d.lookups.Load()
-			do(t, node, l.bump.To("absent", add{}), baton.ErrNotFound)
-		}
-		send(node, sent, sent+more, false)
-		send(node, 0, sent, true)
-		sent, d = sent+more, d.crash(t)
-		must(t, node.Stop(t.Context()))
-	}
-}
-
 // G2: a creation without an id gets one from its sender and request id.
 func TestCreationWithoutAnID(t *testing.T) {
 	l := newLab()

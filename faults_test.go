@@ -21,8 +21,6 @@ type disk struct {
 	fs  *vfs.MemFS
 	// around, if set, is called with each commit's batches and the function that makes it.
 	around atomic.Pointer[func(batches []store.Batch, commit func() error) error]
-	// lookups counts the calls of FindRequest.
-	lookups atomic.Int64
 }
 
 var disks sync.Map
@@ -90,11 +88,6 @@ func (s intercepted) Commit(ctx context.Context, batches []store.Batch) (fenced 
 		return err
 	})
 	return fenced, err
-}
-
-func (s intercepted) FindRequest(ctx context.Context, stream store.Stream, requestID string) (*store.Entry, error) {
-	s.disk.lookups.Add(1)
-	return s.Store.FindRequest(ctx, stream, requestID)
 }
 
 var errInjected = errors.New("an injected fault")

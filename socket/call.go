@@ -10,29 +10,32 @@ import (
 // Waiting for two things at once would take a fifth of the time of the many that are quick.
 const crowd = 8
 
-// A pendingCall carries a completion to the goroutine that waits in Call.
+// A pendingCall carries an outcome to the goroutine that waits in Call.
 type pendingCall struct {
-	outcome Completion
-	news    chan bool // true for the outcome; false, at most once and before that, from the watchdog
-	done    func(Completion)
+	reply   Message
+	err     error
+	news    chan news
 	watched bool
 }
+
+// A Call gets each piece of news at most once, in this order, so sending one never blocks.
+type news uint8
+
+const (
+	foundSlow news = iota
+	resolved
+)
 
 func (s *Socket) newCall() *pendingCall {
 	if c, ok := s.calls.Get().(*pendingCall); ok {
 		return c
 	}
-	c := &pendingCall{news: make(chan bool, 2)}
-	c.done = func(outcome Completion) {
-		c.outcome = outcome
-		c.news <- true
-	}
-	return c
+	return &pendingCall{news: make(chan news, 2)}
 }
 
 func (s *Socket) call(ctx context.Context, to string, parts [][]byte) (Message, error) {
 	c := s.newCall()
-	sub := submission{kind: zmp.Request, patience: block, to: to, call: c, Done: c.done}
+	sub := submission{kind: zmp.Request, patience: block, to: to, call: c}
 	if _, ok := ctx.Deadline(); ok {
 		sub.Timeout = forever
 	}
@@ -46,21 +49,21 @@ func (s *Socket) call(ctx context.Context, to string, parts [][]byte) (Message, 
 	}
 	if !c.await(ctx) {
 		s.abandon(uint64(id))
-		return Message{}, interrupted(ctx, errTimedOut).admitted() // c is not reused: its completion may be on the way
+		return Message{}, interrupted(ctx, errTimedOut).admitted() // c is not reused: it holds news
 	}
-	reply, err := c.outcome.Reply, c.outcome.Err
-	c.outcome, c.watched = Completion{}, false
+	reply, err := c.reply, c.err
+	*c = pendingCall{news: c.news}
 	s.calls.Put(c)
 	return reply, err
 }
 
 // await reports whether the outcome came before ctx ended.
 func (c *pendingCall) await(ctx context.Context) bool {
-	if c.watched && <-c.news {
+	if c.watched && <-c.news == resolved {
 		return true
 	}
 	if ctx.Done() == nil {
-		return <-c.news
+		return <-c.news == resolved
 	}
 	select {
 	case <-c.news:
@@ -78,23 +81,18 @@ func (s *Socket) abandon(id uint64) {
 	}
 }
 
-type watchedCall struct {
-	id   uint64
-	news chan<- bool
-}
-
 func (s *Socket) watchCall(id uint64, c *pendingCall) {
 	w := &s.watchdog
-	c.watched, w.newCalls = true, append(w.newCalls, watchedCall{id, c.news})
+	c.watched, w.newCalls = true, append(w.newCalls, id)
 	s.startWatchdog()
 }
 
 // rouseCalls tells the Calls that have waited a whole round to mind their contexts.
 func (s *Socket) rouseCalls() {
 	w := &s.watchdog
-	for _, c := range w.oldCalls {
-		if s.requests.get(c.id) != nil {
-			c.news <- false
+	for _, id := range w.oldCalls {
+		if r := s.requests.get(id); r != nil {
+			r.call.news <- foundSlow
 		}
 	}
 	w.oldCalls, w.newCalls = w.newCalls, w.oldCalls[:0]

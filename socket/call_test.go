@@ -6,6 +6,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/baton-go/baton/socket"
 )
 
 func TestACallInACrowdEndsWithItsContextOrItsReply(t *testing.T) {
@@ -46,4 +48,41 @@ func TestACallInACrowdEndsWithItsContextOrItsReply(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestASlowDoneHoldsUpNoCall(t *testing.T) {
+	const requests, calls = 10, 20
+	for name, end := range map[string]func(*rig, *socket.Router, *socket.Dealer){
+		"on Close": func(_ *rig, _ *socket.Router, d *socket.Dealer) { go func() { _ = d.Close() }() },
+		"on replies": func(t *rig, r *socket.Router, _ *socket.Dealer) {
+			for range requests + calls {
+				m, err := r.Receive(t.ctx)
+				t.ok(err)
+				t.ok(r.Respond(m.Token, m.Parts...))
+			}
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withoutTime(t, func(t *rig) {
+				r, d := t.routerAndDealer()
+				release, ended := make(chan struct{}), make(chan error, calls)
+				defer close(release)
+				for range requests {
+					_, err := d.Request(t.ctx, socket.RequestOptions{Done: func(socket.Completion) { <-release }}, []byte("request"))
+					t.ok(err)
+				}
+				for range calls {
+					go func() {
+						_, err := d.Call(t.ctx, []byte("call"))
+						ended <- err
+					}()
+				}
+				synctest.Wait()
+				end(t, r, d)
+				time.Sleep(10 * time.Millisecond)
+				synctest.Wait()
+				equal(t, "Calls that have ended", len(ended), calls)
+			})
+		})
+	}
 }

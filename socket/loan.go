@@ -72,12 +72,8 @@ func (c *conn) readReply(id uint64) {
 			c.failure = nil
 		}
 		c.limitSilence()
-	} else if head := c.backlog.Head(); head != nil && head.Kind == zmp.Reply && head.Sequence == id && c.accept(head) {
-		run(c.due)
-		c.due = c.due[:0]
-		if c.isQuiet() {
-			return
-		}
+	} else if head := c.backlog.Head(); head != nil && head.Kind == zmp.Reply && head.Sequence == id && c.accept(head) && c.isQuiet() {
+		return
 	}
 	s.recall()
 }

@@ -14,7 +14,7 @@ type request struct {
 	deadline time.Duration
 	tag      uint64
 	done     func(Completion)
-	isCall   bool
+	call     *pendingCall
 }
 
 func (s *Socket) addRequest(p *pair, sub *submission) uint64 {
@@ -26,13 +26,19 @@ func (s *Socket) addRequest(p *pair, sub *submission) uint64 {
 	}
 	s.slots++
 	p.requests++
-	return s.requests.add(request{p, deadline, sub.Tag, sub.Done, sub.call != nil})
+	return s.requests.add(request{p, deadline, sub.Tag, sub.Done, sub.call})
 }
 
 // resolve gives a request its one outcome.
 func (s *Socket) resolve(due []callback, id uint64, r *request, reply Message, err error) []callback {
 	r.pair.requests--
-	due = s.complete(due, r.done, Completion{ID: ID(id), Tag: r.tag, Peer: r.pair.inbox.from, Reply: reply, Err: err})
+	if c := r.call; c != nil { // it does not wait its turn behind a slow Done
+		s.slots--
+		c.reply, c.err = reply, err
+		c.news <- resolved
+	} else {
+		due = s.complete(due, r.done, Completion{ID: ID(id), Tag: r.tag, Peer: r.pair.inbox.from, Reply: reply, Err: err})
+	}
 	s.requests.remove(id)
 	return due
 }
@@ -80,7 +86,7 @@ func (c *conn) acceptReply(record *zmp.Record) bool {
 		return true
 	}
 	behindData := c.lane == applicationLane && p.inbox.records > 0
-	if behindData || r.done == nil && s.memory.completed.spent() {
+	if behindData || r.done == nil && r.call == nil && s.memory.completed.spent() {
 		return false
 	}
 	reply := Message{From: p.inbox.from, Parts: c.backlog.Pop().Parts(), lease: record.Lease()}
@@ -92,7 +98,7 @@ func (c *conn) acceptReply(record *zmp.Record) bool {
 			reply, err = Message{}, errBadErrorReply
 		}
 	}
-	c.answeredCall = r.isCall
+	c.answeredCall = r.call != nil
 	c.due = s.resolve(c.due, record.Sequence, r, reply, err)
 	return true
 }

@@ -12,7 +12,7 @@ type watchdog struct {
 	away  []absence
 	round uint64
 	// The Calls that do not mind their contexts yet: this round's, and the last one's.
-	newCalls, oldCalls []watchedCall
+	newCalls, oldCalls []uint64
 }
 
 func (s *Socket) startWatchdog() {
