@@ -3,6 +3,7 @@ package commandbench
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"net"
@@ -16,7 +17,7 @@ import (
 )
 
 // A barePort is the least that can carry a deposit to a node: it has no routes, guards or limits,
-// and its answer has no result. So it shows the most that tuning one of baton's ports could give.
+// and its answer has no result. So it shows about what tuning one of baton's ports could give.
 type barePort func(ctx context.Context, node *baton.Node) (address string, err error)
 
 func bareDeposit(node *baton.Node, account, requestID string, body json.RawMessage) error {
@@ -60,9 +61,11 @@ func bareSocket(ctx context.Context, node *baton.Node) (string, error) {
 			for m := range requests {
 				account, requestID, _ := strings.Cut(string(m.Parts[0]), " ")
 				m.Release()
-				if bareDeposit(node, account, requestID, json.RawMessage(`{"amount":1}`)) == nil {
-					_ = router.Respond(m.Token, nil) // without an answer the caller fails
+				var failure []byte
+				if err := bareDeposit(node, account, requestID, json.RawMessage(`{"amount":1}`)); err != nil {
+					failure = []byte(err.Error())
 				}
+				_ = router.Respond(m.Token, failure) // the caller notices
 			}
 		}()
 	}
@@ -86,7 +89,10 @@ func byBareSocket(ctx context.Context, d time.Duration, _ *bank.Bank, s *service
 	return drive(ctx, d, callers, func() (call, error) {
 		return func(ctx context.Context) (int64, error) {
 			reply, err := dealer.Call(ctx, []byte(accountID(rand.IntN(accounts))+" "+requestID()))
-			reply.Release()
+			defer reply.Release()
+			if err == nil && len(reply.Parts[0]) > 0 {
+				err = errors.New(string(reply.Parts[0]))
+			}
 			return 1, err
 		}, nil
 	})

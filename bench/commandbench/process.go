@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/pprof"
 	"strconv"
 	"strings"
 
@@ -100,23 +99,7 @@ func profiledRole(work func() error) error {
 	if path != "" {
 		path += "-" + strconv.Itoa(os.Getpid())
 	}
-	return profiled(path, work)
-}
-
-func profiled(path string, work func() error) error {
-	if path == "" {
-		return work()
-	}
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	if err := pprof.StartCPUProfile(file); err != nil {
-		return err
-	}
-	defer pprof.StopCPUProfile()
-	return work()
+	return harness.Profiled(path, work)
 }
 
 // A process's resident memory, now and at its most. Getrusage would count its parent's peak too.

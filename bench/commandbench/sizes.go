@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/baton-go/baton/bench/harness"
 )
 
 // A job is work that no target covers. It runs at a size, and at a tenth of that.
@@ -141,7 +143,7 @@ type measurement struct {
 func (m *meter) time(steps ...step) error {
 	for _, s := range steps {
 		r := measurement{Step: s.name, Item: s.item, Unit: "seconds"}
-		err := profiled(m.profileOf(s), func() (err error) {
+		err := harness.Profiled(m.profileOf(s), func() (err error) {
 			began := time.Now()
 			r.Items, err = s.work()
 			r.Total = time.Since(began).Seconds()

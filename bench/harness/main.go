@@ -8,9 +8,9 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"runtime/pprof"
 	"slices"
 	"syscall"
+	"time"
 )
 
 const roleVariable = "BATON_BENCH_ROLE"
@@ -62,29 +62,22 @@ func run(ctx context.Context, suites []Suite) error {
 	if err != nil {
 		return err
 	}
-	if *profile != "" {
-		file, err := os.Create(*profile)
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		if err := pprof.StartCPUProfile(file); err != nil {
-			return err
-		}
-		defer pprof.StopCPUProfile()
-	}
-	if !*asJSON {
+	return Profiled(*profile, func() error { return runAll(ctx, chosen, *rounds, *duration, *asJSON) })
+}
+
+func runAll(ctx context.Context, chosen []Scenario, rounds int, duration time.Duration, asJSON bool) error {
+	if !asJSON {
 		fmt.Printf("%-22s %12s %12s %-11s %7s %7s %10s %10s\n", "scenario", "baton", "baseline", "unit", "ratio", "target", "p50 µs", "p99 µs")
 	}
 	for _, s := range chosen {
-		if *duration > 0 {
-			s.Duration = *duration
+		if duration > 0 {
+			s.Duration = duration
 		}
-		r, err := s.Run(ctx, max(*rounds, 1))
+		r, err := s.Run(ctx, max(rounds, 1))
 		if err != nil {
 			return err
 		}
-		if !*asJSON {
+		if !asJSON {
 			fmt.Printf("%-22s %12.0f %12.0f %-11s %7.2f %7.2f %10.0f %10.0f\n", r.Scenario, r.Ours, r.Baseline, r.Unit, r.Ratio, r.Target, r.P50, r.P99)
 		} else if err := json.NewEncoder(os.Stdout).Encode(r); err != nil {
 			return err
