@@ -17,7 +17,10 @@ const Span = 1024
 // A Mark stands for a request or a version. Two may share one.
 type Mark uint32
 
-const markBytes = 4
+const (
+	markBytes = 4
+	prefix    = "h" // of each digest's key
+)
 
 // OfRequest is the mark of a stream's request id.
 func OfRequest(stream store.Stream, requestID string) Mark {
@@ -60,7 +63,7 @@ func (m *Maker) Add(e *store.Entry) (digest store.Record, ok bool) {
 }
 
 func key(partition int, last uint64) string {
-	return string(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint16([]byte("h"), uint16(partition)), last))
+	return string(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint16([]byte(prefix), uint16(partition)), last))
 }
 
 func encode(key string, marks []Mark) store.Record {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/baton-go/baton/store"
 	_ "github.com/baton-go/baton/store/pebble"
@@ -75,7 +76,7 @@ func (l *log) start(wantRead int) {
 	l.t.Helper()
 	var marks []Mark
 	r := Reader{
-		Store: l, Head: l.lease.Head,
+		Store: l, Head: l.lease.Head, Timeout: time.Minute,
 		Yield: func(some []Mark) { marks = append(marks, some...) }, Mend: func(made store.Record) { l.commit(nil, made) },
 	}
 	l.read = 0

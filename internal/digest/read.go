@@ -3,6 +3,7 @@ package digest
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/baton-go/baton/store"
 )
@@ -14,6 +15,7 @@ type Reader struct {
 	Store     store.Reader
 	Partition int
 	Head      uint64
+	Timeout   time.Duration // of each read of the store
 	// Yield gets the marks of each entry once. It must not keep the slice.
 	Yield func([]Mark)
 	// Mend gets each digest that the store lacks, made again.
@@ -30,7 +32,9 @@ func (r *Reader) Read(ctx context.Context) error {
 		for last := r.done + Span; last <= r.Head && len(keys) < digestsPerRead; last += Span {
 			keys = append(keys, key(r.Partition, last))
 		}
-		values, err := r.Store.Get(ctx, keys...)
+		limited, cancel := context.WithTimeout(ctx, r.Timeout)
+		values, err := r.Store.Get(limited, keys...)
+		cancel()
 		if err != nil {
 			return err
 		}
@@ -57,7 +61,9 @@ func (r *Reader) Read(ctx context.Context) error {
 func (r *Reader) readLog(ctx context.Context, last uint64) error {
 	r.marks = r.marks[:0]
 	for after := r.done; after < last; {
-		entries, err := r.Store.ReadPartition(ctx, r.Partition, after, int(last-after))
+		limited, cancel := context.WithTimeout(ctx, r.Timeout)
+		entries, err := r.Store.ReadPartition(limited, r.Partition, after, int(last-after))
+		cancel()
 		if err != nil {
 			return err
 		}

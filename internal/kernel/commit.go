@@ -77,8 +77,8 @@ func (c *commit) build(writes []write) int {
 			w.entry.Position = batch.Head + uint64(len(batch.Entries)) + 1
 			batch.Entries = append(batch.Entries, w.entry)
 			c.size += w.entry.Size()
-			if digest, ok := w.partition.digests.Add(w.entry); ok {
-				batch.Records = append(batch.Records, digest)
+			if record, ok := w.partition.digests.Add(w.entry); ok {
+				batch.Records = append(batch.Records, record)
 			}
 		}
 		batch.Records = append(batch.Records, w.records...)

@@ -6,7 +6,7 @@ import (
 	"github.com/baton-go/baton/internal/digest"
 )
 
-// A filter remembers marks. It may claim one that it never saw, about once in a thousand,
+// A filter remembers marks. It may claim one that it never saw, once or twice in a thousand,
 // but never forgets one. It is a chain of split-block Bloom filters, at 2 bytes a mark.
 type filter struct {
 	layers [][]block
@@ -50,7 +50,7 @@ func (f *filter) insert(marks ...digest.Mark) {
 	}
 	f.room -= len(marks)
 	layer := f.layers[len(f.layers)-1]
-	// A loop this short has many cache misses under way at once. The next would take them in turn.
+	// The first word has a loop to itself, short enough for its cache misses to overlap.
 	for _, mark := range marks {
 		b, choices := locate(layer, mark)
 		b[0] |= 1 << (choices & 63)

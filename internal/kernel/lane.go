@@ -205,15 +205,15 @@ func (l *lane) evolve(c *core.Command, entry *store.Entry) error {
 
 func (l *lane) findRequest(requestID string) (*store.Entry, error) {
 	p := l.partition
-	if p.seen.takeTurn() {
-		defer p.seen.endTurn()
-	}
 	if !p.seen.note(digest.OfRequest(l.stream, requestID)) {
 		return nil, nil
 	}
 	// The first attempt may still be on its way to the disk.
 	if err := l.catchUp(); err != nil {
 		return nil, err
+	}
+	if p.seen.takeTurn() {
+		defer p.seen.endTurn()
 	}
 	ctx, cancel := context.WithTimeout(p.ctx, storeTimeout)
 	defer cancel()

@@ -52,9 +52,7 @@ func (k *Kernel) Open(lease store.Lease) *Partition {
 	p.head.Store(lease.Head)
 	p.observers.Store(new([]func(*store.Batch)))
 	p.ctx, p.end = context.WithCancelCause(context.Background())
-	if lease.Head > 0 {
-		go p.fillRegister()
-	}
+	go p.fillRegister()
 	return p
 }
 

@@ -9,60 +9,49 @@ import (
 	"github.com/baton-go/baton/store"
 )
 
+// longestTurnWait keeps a slow look-up from holding up other aggregates for long.
+const longestTurnWait = 100 * time.Millisecond
+
 // A register knows which requests and versions a partition's log cannot hold, which spares most
 // commands a read of the store. Until it is complete, the log may hold any.
 type register struct {
-	completed chan struct{}
-	turn      chan struct{}
+	tried chan struct{} // closed once the first attempt to fill it has ended
+	turn  chan struct{}
 
-	mu     sync.Mutex
-	filter *filter
+	mu       sync.Mutex
+	filter   *filter
+	complete bool
 }
 
 func newRegister(entries uint64) *register {
-	r := &register{completed: make(chan struct{}), turn: make(chan struct{}, 1), filter: newFilter(2 * entries)}
-	if entries == 0 {
-		close(r.completed)
-	}
-	return r
-}
-
-func (r *register) complete() bool {
-	select {
-	case <-r.completed:
-		return true
-	default:
-		return false
-	}
+	return &register{tried: make(chan struct{}), turn: make(chan struct{}, 1), filter: newFilter(2 * entries), complete: entries == 0}
 }
 
 // note adds a mark, and reports whether the log may already hold what it stands for.
 func (r *register) note(mark digest.Mark) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.filter.add(mark) || !r.complete()
+	return r.filter.add(mark) || !r.complete
 }
 
 // mayHold is note without the adding.
 func (r *register) mayHold(mark digest.Mark) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return !r.complete() || r.filter.mayHave(mark)
+	return !r.complete || r.filter.mayHave(mark)
 }
 
-// takeTurn lets one lane at a time go on while the register is incomplete. Hundreds asking the
-// store at once would leave the filling so little of the processors that it took ten times as long.
+// takeTurn lets one lane at a time ask the store while the register is being filled. Hundreds at
+// once would leave the filling so little of the processors that it took five times as long.
 // If it reports true, the lane must end its turn.
 func (r *register) takeTurn() bool {
-	if r.complete() {
-		return false
-	}
 	select {
-	case <-r.completed:
-		return false
 	case r.turn <- struct{}{}:
 		return true
+	case <-r.tried:
+	case <-time.After(longestTurnWait):
 	}
+	return false
 }
 
 func (r *register) endTurn() { <-r.turn }
@@ -71,7 +60,7 @@ func (r *register) endTurn() { <-r.turn }
 func (p *Partition) fillRegister() {
 	r := p.seen
 	log := digest.Reader{
-		Store: p.kernel.Store, Partition: p.Number(), Head: p.lease.Head,
+		Store: p.kernel.Store, Partition: p.Number(), Head: p.lease.Head, Timeout: storeTimeout,
 		Yield: func(marks []digest.Mark) {
 			r.mu.Lock()
 			defer r.mu.Unlock()
@@ -79,15 +68,16 @@ func (p *Partition) fillRegister() {
 		},
 		Mend: func(made store.Record) { p.WriteSoon([]store.Record{made}, func(error) {}) },
 	}
-	for failures := 1; ; failures++ {
-		err := log.Read(p.ctx)
-		if err == nil {
-			break
-		}
+	err := log.Read(p.ctx)
+	close(r.tried)
+	for failures := 1; err != nil; failures++ {
 		if !core.Sleep(p.ctx, core.Backoff(failures, 100*time.Millisecond, 5*time.Second)) {
 			return
 		}
 		p.kernel.Logger.Warn("could not read a partition's request ids", "partition", p.lease.Partition, "error", err)
+		err = log.Read(p.ctx)
 	}
-	close(r.completed)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.complete = true
 }
