@@ -3,8 +3,6 @@ package client
 import (
 	"context"
 	"errors"
-	"math"
-	"sync"
 	"time"
 
 	"github.com/baton-go/baton"
@@ -145,34 +143,15 @@ func (c *call) addHeaders(ctx context.Context) error {
 	return err
 }
 
-// A mailbox takes a request's completion to the goroutine that waits for it.
-type mailbox struct {
-	completions chan socket.Completion
-	deliver     func(socket.Completion)
-}
-
-var mailboxes = sync.Pool{New: func() any {
-	completions := make(chan socket.Completion, 1)
-	return &mailbox{completions, func(c socket.Completion) { completions <- c }}
-}}
-
 // exchange sends a request to the next node, and waits for the reply. Without a Timeout, that is
 // for as long as the node lives, since the node has a limit of its own.
 func (c *call) exchange(ctx context.Context, request []byte) (reply socket.Message, sent bool, err error) {
-	box := mailboxes.Get().(*mailbox)
-	options := socket.RequestOptions{Timeout: math.MaxInt64, Done: box.deliver}
 	if c.Timeout > 0 {
-		options.Timeout = max(c.Timeout, c.Timeout+replyGrace)
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, max(c.Timeout, c.Timeout+replyGrace))
+		defer cancel()
 	}
-	if _, err := c.client.socket.Request(ctx, options, request); err != nil {
-		mailboxes.Put(box)
-		return reply, false, err
-	}
-	select {
-	case done := <-box.completions:
-		mailboxes.Put(box)
-		return done.Reply, true, done.Err
-	case <-ctx.Done():
-		return reply, true, ctx.Err()
-	}
+	reply, err = c.client.socket.Call(ctx, request)
+	failure, ok := errors.AsType[*socket.Error](err)
+	return reply, !ok || failure.Admitted, err
 }

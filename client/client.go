@@ -15,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"math"
 	"net/http"
 	"strings"
 	"sync"
@@ -63,7 +64,7 @@ func Dial(ctx context.Context, config Config) (*Client, error) {
 		return nil, errors.New("client: Config.Addresses is empty")
 	}
 	dealer, err := socket.NewDealer(socket.Options{
-		TLS: config.TLS, HeartbeatTimeout: silenceLimit, SendTimeout: slowestRetry, Linger: -1,
+		TLS: config.TLS, HeartbeatTimeout: silenceLimit, SendTimeout: slowestRetry, RequestTimeout: math.MaxInt64, Linger: -1,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("client: %w", err)
