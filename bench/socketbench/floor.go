@@ -18,14 +18,20 @@ func bareEcho(ctx context.Context, _ []string) error {
 	}
 	context.AfterFunc(ctx, func() { listener.Close() })
 	fmt.Println(listener.Addr())
-	conn, err := listener.Accept()
-	if err != nil {
-		return err
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			if ctx.Err() != nil {
+				return nil
+			}
+			return err
+		}
+		go func() {
+			defer conn.Close()
+			// The wrappers hide the connection's type, or Copy would splice, which is slower for small messages.
+			_, _ = io.CopyBuffer(struct{ io.Writer }{conn}, struct{ io.Reader }{conn}, make([]byte, 1024)) // a failure shows at the client
+		}()
 	}
-	defer conn.Close()
-	// The wrappers hide the connection's type, or Copy would splice, which is slower for small messages.
-	_, err = io.Copy(struct{ io.Writer }{conn}, struct{ io.Reader }{conn})
-	return err
 }
 
 func bareLatency(_ context.Context, address string, d time.Duration, l load) (harness.Sample, error) {
@@ -34,10 +40,34 @@ func bareLatency(_ context.Context, address string, d time.Duration, l load) (ha
 		return harness.Sample{}, err
 	}
 	defer conn.Close()
-	return timeEach(d, l, func(payload []byte) (int, error) {
-		if _, err := conn.Write(payload); err != nil {
-			return 0, err
+	return timeEach(d, l, func(payload []byte) (int, error) { return exchange(conn, payload) })
+}
+
+// barePeers has a connection for each request in flight.
+func barePeers(_ context.Context, address string, d time.Duration, l load) (harness.Sample, error) {
+	idle := make(chan net.Conn, l.inFlight)
+	defer func() {
+		for len(idle) > 0 {
+			(<-idle).Close()
 		}
-		return io.ReadFull(conn, payload)
+	}()
+	for range l.inFlight {
+		conn, err := net.Dial("tcp", address)
+		if err != nil {
+			return harness.Sample{}, err
+		}
+		idle <- conn
+	}
+	return callFor(d, l, func(payload []byte) (int, error) {
+		conn := <-idle
+		defer func() { idle <- conn }()
+		return exchange(conn, payload)
 	})
+}
+
+func exchange(conn net.Conn, payload []byte) (int, error) {
+	if _, err := conn.Write(payload); err != nil {
+		return 0, err
+	}
+	return io.ReadFull(conn, payload)
 }

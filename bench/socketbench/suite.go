@@ -42,6 +42,7 @@ func Suite() harness.Suite {
 			pipelined("socket-requests-64k", 1, load{64 << 10, 32}),
 			scenario("socket-one-way", "messages/s", 2, against("socket-sink", oneWay, single), libzmq("sink", "one-way", single)),
 			scenario("socket-peers", "requests/s", 1.5, against("socket-echo", peers, crowd), libzmq("echo", "peers", crowd)),
+			scenario("socket-peers-floor", "requests/s", 0, against("socket-echo", peers, crowd), against("bare-echo", barePeers, crowd)),
 			scenario("socket-call", "calls/s", 20, against("socket-echo", calls, callers), against("grpc-echo", grpcCalls, callers)),
 		},
 		Roles: map[string]harness.Role{"socket-echo": echo, "socket-sink": sink, "grpc-echo": grpcEcho, "bare-echo": bareEcho},
