@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	accounts = 12 // of each kind
+	accounts = partitions // of each kind
 	callers  = 8
 	opening  = 1000
 )
@@ -50,8 +50,9 @@ type workload struct {
 	slowest  time.Duration
 }
 
-func till(i int) string  { return fmt.Sprint("till-", i) }
-func payer(i int) string { return fmt.Sprint("payer-", i) }
+// Each partition has one account of each kind, so a node has every kind of work, whatever share it gets.
+func till(i int) string  { return idIn("account", fmt.Sprintf("till-%d-", i), i%partitions) }
+func payer(i int) string { return idIn("account", fmt.Sprintf("payer-%d-", i), i%partitions) }
 
 func (c *cluster) startWorkload(s baton.Service, strict bool, seed uint64) *workload {
 	w := &workload{
