@@ -165,7 +165,7 @@ func (a *alarm) set(now, due time.Duration) {
 }
 
 func (a *alarm) stop() {
-	if a.timer != nil {
+	if a.due = 0; a.timer != nil {
 		a.timer.Stop()
 	}
 }

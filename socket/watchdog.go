@@ -11,15 +11,26 @@ type watchdog struct {
 	alarm
 	away  []absence
 	round uint64
+	began time.Duration // when it was last started
 	// The Calls that do not mind their contexts yet: this round's, and the last one's.
 	newCalls, oldCalls []uint64
 }
 
-func (s *Socket) startWatchdog() {
-	if s.watchdog.due == 0 {
-		now := s.now()
-		s.watchdog.set(now, now+reliefInterval)
+// startWatchdog reports whether it had been at rest for a round or more.
+func (s *Socket) startWatchdog() (rested bool) {
+	w := &s.watchdog
+	if w.due != 0 {
+		return false
 	}
+	now := s.now()
+	w.set(now, now+reliefInterval)
+	rested, w.began = now-w.began > 2*reliefInterval, now
+	return rested
+}
+
+func (s *Socket) needsWatchdog() bool {
+	w := &s.watchdog
+	return len(w.away) > 0 || s.loan.conn != nil || len(w.newCalls)+len(w.oldCalls) > 0
 }
 
 type absence struct {
@@ -32,7 +43,7 @@ func (c *conn) runUserCode() (relieved bool) {
 	s, p, w := c.socket, c.pair, &c.socket.watchdog
 	trip, shift := absence{c, w.round}, c.shift
 	w.away = append(w.away, trip)
-	s.startWatchdog()
+	rested := s.startWatchdog()
 	p.corks++
 
 	if due := c.due; len(due) > 0 {
@@ -51,6 +62,9 @@ func (c *conn) runUserCode() (relieved bool) {
 		return true
 	}
 	w.away = without(w.away, trip)
+	if rested && !s.needsWatchdog() { // on a socket that is seldom used, it would ring for each message
+		w.stop()
+	}
 	p.uncork(true)
 	return false
 }
@@ -79,7 +93,7 @@ func (s *Socket) relieveReaders() {
 	}
 	s.rouseCalls()
 	w.round++
-	if w.due = 0; len(w.away) > 0 || s.loan.conn != nil || len(w.oldCalls) > 0 {
+	if w.due = 0; s.needsWatchdog() {
 		s.startWatchdog()
 	}
 }

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"errors"
 	"net"
 	"os"
 	"syscall"
@@ -15,35 +16,48 @@ const (
 	busySpell = 16
 )
 
-// A kernelConn is a TCP or Unix connection that can write without blocking. While it is busy it also skips the
-// scheduler's bookkeeping around system calls, none of which can block: that would wake the runtime's monitor
-// thread for every batch. One goroutine may read, and one write, at a time.
+// A kernelConn is a TCP or Unix connection that can write without blocking. It uses recvfrom and sendto, which spare
+// the kernel's checks for files. One goroutine may read, and one write, at a time.
 type kernelConn struct {
 	net.Conn
 	raw       syscall.RawConn
 	in, out   transfer
 	impatient bool // the read under way is not to wait
-	readErrno syscall.Errno
 }
 
 // A transfer holds a system call's argument and result, so that making one allocates nothing.
 type transfer struct {
+	trap     uintptr
+	ordinary func(fd int, bytes []byte) (int, error) // does what trap does
+
 	attempt func(fd uintptr) (done bool)
 	bytes   []byte
 	n       int // negative after an error
+	errno   syscall.Errno
 	busy    int
 }
 
 func (t *transfer) note(size int) {
-	if t.busy = max(t.busy-1, 0); size >= busySize && !raceDetector {
+	if t.busy = max(t.busy-1, 0); size >= busySize {
 		t.busy = busySpell
 	}
 }
 
-func (t *transfer) unscheduled(trap, fd uintptr) syscall.Errno {
-	n, _, errno := syscall.RawSyscall(trap, fd, uintptr(unsafe.Pointer(unsafe.SliceData(t.bytes))), uintptr(len(t.bytes)))
+// call makes the system call, which cannot block. A busy connection skips the scheduler's
+// bookkeeping, since that would wake the runtime's monitor thread for every batch.
+func (t *transfer) call(fd uintptr) {
+	var n uintptr
+	switch bytes := unsafe.Pointer(unsafe.SliceData(t.bytes)); {
+	case raceDetector:
+		moved, err := t.ordinary(int(fd), t.bytes)
+		n = uintptr(moved)
+		t.errno, _ = errors.AsType[syscall.Errno](err)
+	case t.busy > 0:
+		n, _, t.errno = syscall.RawSyscall6(t.trap, fd, uintptr(bytes), uintptr(len(t.bytes)), 0, 0, 0)
+	default:
+		n, _, t.errno = syscall.Syscall6(t.trap, fd, uintptr(bytes), uintptr(len(t.bytes)), 0, 0, 0)
+	}
 	t.n = int(n)
-	return errno
 }
 
 // direct returns a faster form of conn, if it is the kernel's.
@@ -57,40 +71,32 @@ func direct(conn net.Conn) net.Conn {
 		return conn
 	}
 	c := &kernelConn{Conn: conn, raw: raw}
-	c.in.attempt = func(fd uintptr) bool {
-		c.readErrno = c.in.unscheduled(syscall.SYS_READ, fd)
-		return c.readErrno != syscall.EAGAIN || c.impatient
-	}
-	c.out.attempt = func(fd uintptr) bool {
-		if c.out.note(len(c.out.bytes)); c.out.busy == 0 {
-			c.out.n, _ = syscall.Write(int(fd), c.out.bytes)
-		} else {
-			_ = c.out.unscheduled(syscall.SYS_WRITE, fd)
-		}
+	c.in = transfer{trap: unix.SYS_RECVFROM, ordinary: syscall.Read, attempt: func(fd uintptr) bool {
+		c.in.call(fd)
+		return c.in.errno != syscall.EAGAIN || c.impatient
+	}}
+	c.out = transfer{trap: unix.SYS_SENDTO, ordinary: syscall.Write, attempt: func(fd uintptr) bool {
+		c.out.note(len(c.out.bytes))
+		c.out.call(fd)
 		return true
-	}
+	}}
 	return c
 }
 
-func (c *kernelConn) Read(b []byte) (n int, err error) {
-	if c.in.busy == 0 {
-		n, err = c.Conn.Read(b)
-		c.in.note(n)
-		return n, err
-	}
+func (c *kernelConn) Read(b []byte) (int, error) {
 	c.in.bytes = b
-	err = c.raw.Read(c.in.attempt)
+	err := c.raw.Read(c.in.attempt)
 	c.in.bytes = nil
 	switch {
 	case err != nil:
 		return 0, err
-	case c.readErrno != 0:
-		return 0, os.NewSyscallError("read", c.readErrno)
-	case c.in.n == 0:
-		return c.Conn.Read(b) // the end of the stream, in the usual words
+	case c.in.n > 0:
+		c.in.note(c.in.n)
+		return c.in.n, nil
+	case c.in.errno == 0 || c.in.errno == syscall.EINTR:
+		return c.Conn.Read(b) // it has the usual words for the end of the stream, and repeats an interrupted read
 	}
-	c.in.note(c.in.n)
-	return c.in.n, nil
+	return 0, os.NewSyscallError("read", c.in.errno)
 }
 
 // tryRead reports no error or end: the blocking read that follows an empty one meets it.
