@@ -1,8 +1,10 @@
 package baton_test
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"log/slog"
 	"strings"
@@ -12,7 +14,9 @@ import (
 	"time"
 
 	"github.com/baton-go/baton"
+	"github.com/baton-go/baton/internal/backup"
 	"github.com/baton-go/baton/internal/digest"
+	"github.com/baton-go/baton/internal/pgtest"
 	"github.com/baton-go/baton/store"
 )
 
@@ -21,6 +25,8 @@ type watch struct {
 	url, location string
 	lookups       atomic.Int64
 	entriesRead   atomic.Int64
+	committing    atomic.Int64
+	overlapped    atomic.Bool // two commits were under way at once
 	// Each of these may fail or hold up its call. Commit gets the last position, once that is written.
 	lookup, get, commit hook
 }
@@ -85,6 +91,10 @@ func (s watched) Get(ctx context.Context, keys ...string) ([][]byte, error) {
 }
 
 func (s watched) Commit(ctx context.Context, batches []store.Batch) ([]int, error) {
+	if s.watch.committing.Add(1) > 1 {
+		s.watch.overlapped.Store(true)
+	}
+	defer s.watch.committing.Add(-1)
 	fenced, err := s.Store.Commit(ctx, batches)
 	if err == nil && hasEntries(batches) {
 		err = s.watch.commit.call("", int(batches[0].Head)+len(batches[0].Entries))
@@ -95,21 +105,32 @@ func (s watched) Commit(ctx context.Context, batches []store.Batch) ([]int, erro
 // openWatched starts a node of one partition, and returns once a new request id needs no look-up.
 func (l *lab) openWatched(t *testing.T, w *watch) *baton.Node {
 	node := open(t, l.app, baton.Config{Store: w.url, Partitions: 1, Logger: slog.New(slog.DiscardHandler)})
+	l.awaitFilters(t, node, w)
+	return node
+}
+
+// awaitFilters returns once new request ids need no look-up, in any of a few partitions.
+func (l *lab) awaitFilters(t *testing.T, node *baton.Node, w *watch) {
 	for before := int64(-1); before != w.lookups.Load(); {
 		before = w.lookups.Load()
-		do(t, node, l.bump.To("absent", add{}), baton.ErrNotFound)
+		for n := range 32 {
+			do(t, node, l.bump.To(fmt.Sprint("absent", n), add{}), baton.ErrNotFound)
+		}
 	}
-	return node
 }
 
 // addInTurn sends numbered requests to ten counters, and checks that each has its place.
 func (l *lab) addInTurn(t *testing.T, node *baton.Node, from, to int, duplicate bool) {
+	l.addAmong(t, node, 10, from, to, duplicate)
+}
+
+func (l *lab) addAmong(t *testing.T, node *baton.Node, counters, from, to int, duplicate bool) {
 	var all sync.WaitGroup
-	for counter := range 10 {
+	for counter := range counters {
 		all.Go(func() {
-			for n := from + counter; n < to; n += 10 {
+			for n := from + counter; n < to; n += counters {
 				r, err := node.Execute(t.Context(), l.add.To(fmt.Sprint(counter), add{N: 1}), baton.RequestID(fmt.Sprint(n)), committed)
-				if err != nil || r.Duplicate != duplicate || r.Version != uint64(n/10+1) {
+				if err != nil || r.Duplicate != duplicate || r.Version != uint64(n/counters+1) {
 					t.Errorf("request %d: got %s, %v", n, brief(r), err)
 					return
 				}
@@ -161,17 +182,73 @@ func TestRequestsAreKnownAfterADoubtfulCommitAndACrash(t *testing.T) {
 	l.addInTurn(t, node, 0, sent, true)
 }
 
+// G2: digests that are made in overlapping commits are whole, and a restored store knows every request id by them.
+func TestRequestsAreKnownAfterOverlappingCommitsAndARestore(t *testing.T) {
+	t.Parallel()
+	const partitions, counters = 3, 512
+	l, original, restored, sent := newLab(), watchStore(pgtest.URL(t)), watchStore(t.TempDir()), 0
+	node := open(t, l.app, baton.Config{Store: original.url, Partitions: partitions})
+	for ; sent <= partitions*digest.Span || !original.overlapped.Load(); sent += 4 * counters {
+		if sent > 50*digest.Span {
+			t.Fatal("no two commits overlap")
+		}
+		l.addAmong(t, node, counters, sent, sent+4*counters, false)
+	}
+	must(t, node.CatchUp(t.Context()))
+	must(t, node.Stop(t.Context()))
+	copyByBackup(t, original.location, restored.location, partitions)
+
+	node = open(t, l.app, baton.Config{Store: restored.url})
+	l.awaitFilters(t, node, restored)
+	if read := restored.entriesRead.Load(); read >= partitions*digest.Span {
+		t.Errorf("the start read %d entries, so it lacked a digest", read)
+	}
+	l.addAmong(t, node, counters, 0, sent, true)
+}
+
+func copyByBackup(t *testing.T, from, to string, partitions int) {
+	var file bytes.Buffer
+	use := func(location string, f func(store.Store) error) {
+		s, err := store.Open(t.Context(), location, store.Options{Partitions: partitions})
+		must(t, err)
+		must(t, errors.Join(f(s), s.Close()))
+	}
+	use(from, func(s store.Store) error { return backup.Write(t.Context(), s, &file) })
+	quietly := func(_, _ uint64) {}
+	checked, err := backup.Check(t.Context(), bytes.NewReader(file.Bytes()), quietly)
+	must(t, err)
+	use(to, func(s store.Store) error { return checked.Restore(t.Context(), s, &file, quietly) })
+}
+
+// G2: a request id that comes before the filter is full is still known after it.
+func TestARequestDuringASlowStartIsKnownAfterIt(t *testing.T) {
+	t.Parallel()
+	l, w := newLab(), watchStore(t.TempDir())
+	node, fill := l.startSlowly(t, w)
+	l.addInTurn(t, node, longLog, longLog+20, false)
+	fill()
+	l.awaitFilters(t, node, w)
+	l.addInTurn(t, node, longLog, longLog+20, true)
+}
+
+const longLog = (digest.Span/10 + 1) * 10
+
+// startSlowly starts a node on a long log, and keeps it from filling its filter until fill is called.
+func (l *lab) startSlowly(t *testing.T, w *watch) (node *baton.Node, fill func()) {
+	node = l.openWatched(t, w)
+	l.addInTurn(t, node, 0, longLog, false)
+	must(t, node.Stop(t.Context()))
+	filling, fill := w.get.hold(t, "digests")
+	node = open(t, l.app, baton.Config{Store: w.url})
+	receive(t, filling)
+	return node, fill
+}
+
 func TestASlowLookUpDuringASlowStartHoldsUpNoOtherAggregate(t *testing.T) {
 	t.Parallel()
 	l, w := newLab(), watchStore(t.TempDir())
-	node := l.openWatched(t, w)
-	l.addInTurn(t, node, 0, digest.Span+10, false)
-	must(t, node.Stop(t.Context()))
-
-	filling, _ := w.get.hold(t, "digests")
+	node, _ := l.startSlowly(t, w)
 	lookingUp, release := w.lookup.hold(t, "slow")
-	node = open(t, l.app, baton.Config{Store: w.url})
-	receive(t, filling)
 	slow := later(t, node, l.add.To("a", add{N: 1}), baton.RequestID("slow"), committed)
 	receive(t, lookingUp)
 	same(t, "an old request", do(t, node, l.add.To("0", add{N: 1}), nil, baton.RequestID("0"), committed).Duplicate, true)

@@ -30,7 +30,9 @@ func newFilter(expected uint64) *filter {
 }
 
 func (f *filter) grow(blocks int) {
-	f.layers = append(f.layers, make([]block, blocks))
+	layer := make([]block, blocks)
+	clear(layer) // a fresh page that is first read, and then written, faults twice
+	f.layers = append(f.layers, layer)
 	f.room = blocks * marksPerBlock
 }
 

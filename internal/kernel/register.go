@@ -18,27 +18,37 @@ type register struct {
 	tried chan struct{} // closed once the first attempt to fill it has ended
 	turn  chan struct{}
 
-	mu       sync.Mutex
-	filter   *filter
-	complete bool
+	mu     sync.Mutex
+	filter *filter       // nil until it is complete
+	early  []digest.Mark // noted before that
 }
 
-func newRegister(entries uint64) *register {
-	return &register{tried: make(chan struct{}), turn: make(chan struct{}, 1), filter: newFilter(2 * entries), complete: entries == 0}
+// openRegister begins to load the marks of the log that the tenure found.
+func (p *Partition) openRegister() {
+	p.seen = &register{tried: make(chan struct{}), turn: make(chan struct{}, 1)}
+	if p.lease.Head == 0 {
+		p.fillRegister() // it reads nothing, and so is complete before the first command
+	} else {
+		go p.fillRegister()
+	}
 }
 
 // note adds a mark, and reports whether the log may already hold what it stands for.
 func (r *register) note(mark digest.Mark) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.filter.add(mark) || !r.complete
+	if r.filter == nil {
+		r.early = append(r.early, mark)
+		return true
+	}
+	return r.filter.add(mark)
 }
 
 // mayHold is note without the adding.
 func (r *register) mayHold(mark digest.Mark) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return !r.complete || r.filter.mayHave(mark)
+	return r.filter == nil || r.filter.mayHave(mark)
 }
 
 // takeTurn lets one lane at a time ask the store while the register is being filled. Hundreds at
@@ -56,17 +66,12 @@ func (r *register) takeTurn() bool {
 
 func (r *register) endTurn() { <-r.turn }
 
-// fillRegister loads the marks of the log that the tenure found.
 func (p *Partition) fillRegister() {
-	r := p.seen
+	r, found := p.seen, newFilter(2*p.lease.Head)
 	log := digest.Reader{
 		Store: p.kernel.Store, Partition: p.Number(), Head: p.lease.Head, Timeout: storeTimeout,
-		Yield: func(marks []digest.Mark) {
-			r.mu.Lock()
-			defer r.mu.Unlock()
-			r.filter.insert(marks...)
-		},
-		Mend: func(made store.Record) { p.WriteSoon([]store.Record{made}, func(error) {}) },
+		Yield: func(marks []digest.Mark) { found.insert(marks...) },
+		Mend:  func(made store.Record) { p.WriteSoon([]store.Record{made}, func(error) {}) },
 	}
 	err := log.Read(p.ctx)
 	close(r.tried)
@@ -79,5 +84,6 @@ func (p *Partition) fillRegister() {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.complete = true
+	found.insert(r.early...)
+	r.filter, r.early = found, nil
 }
