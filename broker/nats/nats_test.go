@@ -44,16 +44,11 @@ func harness(t *testing.T) drivertest.Harness {
 		testserver.Must(t, os.Rename(path+".new", path))
 
 		// A reload drops any client that has connected and not yet given its password.
-		reloads := func() int { return strings.Count(server.File("log"), "Reloaded server configuration") }
-		before, limit := reloads(), time.After(time.Minute)
+		const reloaded = "Reloaded server configuration"
+		before := strings.Count(server.File("log"), reloaded)
 		server.Signal(syscall.SIGHUP)
-		for reloads() == before {
-			select {
-			case <-time.After(5 * time.Millisecond):
-			case <-limit:
-				t.Fatal("the server did not reload its users")
-			}
-		}
+		_, err := server.Await("log", func(log string) bool { return strings.Count(log, reloaded) > before })
+		testserver.Must(t, err)
 	}
 	h.Issue = func(t *testing.T) broker.Credentials {
 		c := broker.Credentials{Username: rand.Text(), Secret: rand.Text()}

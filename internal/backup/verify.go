@@ -37,7 +37,7 @@ func Verify(ctx context.Context, s store.Store, progress Progress) (report Repor
 		}
 		v := &verifier{Summary: h.summary(), ctx: ctx, store: r, heads: h.Heads, versions: map[uint64]uint64{}, progress: progress}
 		for partition := range h.Heads {
-			if err := v.partition(partition); errors.Is(err, errGap) {
+			if err := v.partition(partition); errors.Is(err, core.ErrGap) {
 				v.problem("%v", err)
 			} else if err != nil {
 				return fmt.Errorf("reading partition %d: %w", partition, err)

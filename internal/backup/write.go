@@ -4,13 +4,13 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"io"
 	"iter"
 	"strings"
 	"time"
 
 	"github.com/baton-go/baton/internal/codec"
+	"github.com/baton-go/baton/internal/core"
 	"github.com/baton-go/baton/internal/ledger"
 	"github.com/baton-go/baton/store"
 )
@@ -79,23 +79,12 @@ func headerOf(ctx context.Context, r store.Reader) (header, error) {
 	return header{rand.Text(), time.Now().UTC().Truncate(time.Second), *identity, heads}, err
 }
 
-// errGap is a log that lacks an entry.
-var errGap = errors.New("the log is damaged")
-
 // readLog yields a partition's entries a page at a time, or an error if any up to head is missing.
 func readLog(ctx context.Context, r store.Reader, partition int, head uint64) iter.Seq2[[]*store.Entry, error] {
 	return func(yield func([]*store.Entry, error) bool) {
 		for last := uint64(0); last < head; {
-			entries, err := r.ReadPartition(ctx, partition, last, int(min(page, head-last)))
-			whole := len(entries) > 0
-			for _, e := range entries {
-				if whole = whole && e.Position == last+1; whole {
-					last++
-				}
-			}
-			if err == nil && !whole {
-				err = fmt.Errorf("%w: partition %d lacks the entry at position %d", errGap, partition, last+1)
-			}
+			entries, err := core.ReadPage(ctx, r, partition, last, min(last+page, head))
+			last += uint64(len(entries))
 			if !yield(entries, err) || err != nil {
 				return
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/baton-go/baton/internal/core"
 	"github.com/baton-go/baton/store"
 )
 
@@ -62,9 +63,7 @@ func (m *Maker) Add(e *store.Entry) (digest store.Record, ok bool) {
 	return digest, ok
 }
 
-func key(partition int, last uint64) string {
-	return string(binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint16([]byte(prefix), uint16(partition)), last))
-}
+func key(partition int, last uint64) string { return core.Place(prefix, partition, last) }
 
 func encode(key string, marks []Mark) store.Record {
 	value := make([]byte, 0, markBytes*(len(marks)+1))

@@ -2,9 +2,9 @@ package digest
 
 import (
 	"context"
-	"fmt"
 	"time"
 
+	"github.com/baton-go/baton/internal/core"
 	"github.com/baton-go/baton/store"
 )
 
@@ -62,14 +62,12 @@ func (r *Reader) readLog(ctx context.Context, last uint64) error {
 	r.marks = r.marks[:0]
 	for after := r.done; after < last; {
 		limited, cancel := context.WithTimeout(ctx, r.Timeout)
-		entries, err := r.Store.ReadPartition(limited, r.Partition, after, int(last-after))
+		entries, err := core.ReadPage(limited, r.Store, r.Partition, after, last)
 		cancel()
 		if err != nil {
 			return err
 		}
-		if after += uint64(len(entries)); len(entries) == 0 || entries[len(entries)-1].Position != after {
-			return fmt.Errorf("the log lacks an entry between positions %d and %d", r.done+1, last)
-		}
+		after += uint64(len(entries))
 		for _, e := range entries {
 			r.marks = appendMarks(r.marks, e)
 		}

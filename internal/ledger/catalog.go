@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/baton-go/baton/internal/core"
 	"github.com/baton-go/baton/store"
 )
 
@@ -81,7 +82,7 @@ func GetListing(ctx context.Context, r store.Reader, name string) (*Listing, err
 }
 
 // CheckpointKey is the key of the position up to which a partition's entries are handled or parked.
-func (s Space) CheckpointKey(partition int) string { return Within(string(s)+"k", partition) }
+func (s Space) CheckpointKey(partition int) string { return core.Within(string(s)+"k", partition) }
 
 // Checkpoint is the record that saves a position.
 func (s Space) Checkpoint(partition int, position uint64) store.Record {

@@ -25,7 +25,7 @@ func (s Space) ParkedPrefix() string { return string(s) + "p" }
 
 // ParkedKey is the key of a stream's Parked.
 func (s Space) ParkedKey(partition int, stream store.Stream) string {
-	return Within(s.ParkedPrefix(), partition) + string(stream)
+	return core.Within(s.ParkedPrefix(), partition) + string(stream)
 }
 
 // SkipPrefix begins the key of each entry that an operator skipped. The value is its Parked.
@@ -33,7 +33,7 @@ func (s Space) SkipPrefix() string { return string(s) + "x" }
 
 // SkipKey is the key that marks an entry as skipped.
 func (s Space) SkipKey(partition int, position uint64) string {
-	return Place(s.SkipPrefix(), partition, position)
+	return core.Place(s.SkipPrefix(), partition, position)
 }
 
 // OrderPrefix begins the key of each Order.

@@ -39,7 +39,7 @@ type Rejection struct {
 
 // StepKey is the key of an entry's Step.
 func StepKey(subscription string, partition int, position uint64) string {
-	return Place("s/"+subscription+"/", partition, position)
+	return core.Place("s/"+subscription+"/", partition, position)
 }
 
 // At returns the step's command or, past those, its compensation.

@@ -185,11 +185,11 @@ func (r *runner) load() error {
 	if err != nil {
 		return err
 	}
-	parked, err := ledger.List[ledger.Parked](ctx, from, ledger.Within(r.space.ParkedPrefix(), number), math.MaxInt)
+	parked, err := ledger.List[ledger.Parked](ctx, from, core.Within(r.space.ParkedPrefix(), number), math.MaxInt)
 	if err != nil {
 		return err
 	}
-	skipped, err := ledger.List[ledger.Parked](ctx, from, ledger.Within(r.space.SkipPrefix(), number), math.MaxInt)
+	skipped, err := ledger.List[ledger.Parked](ctx, from, core.Within(r.space.SkipPrefix(), number), math.MaxInt)
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,6 @@ import (
 
 	"github.com/baton-go/baton/internal/core"
 	"github.com/baton-go/baton/internal/kernel"
-	"github.com/baton-go/baton/internal/ledger"
 	"github.com/baton-go/baton/store"
 )
 
@@ -51,7 +50,7 @@ type Clock struct {
 // Start fires a partition's timers, until its tenure ends or the clock is stopped.
 func Start(config Config, p *kernel.Partition) *Clock {
 	c := &Clock{
-		Config: config, partition: p, prefix: ledger.Within(alarmPrefix, p.Number()), stale: true,
+		Config: config, partition: p, prefix: core.Within(alarmPrefix, p.Number()), stale: true,
 		wake: make(chan struct{}, 1), room: make(chan struct{}, maxRinging), ringing: map[string]bool{},
 	}
 	c.ctx, c.cancel = context.WithCancel(p.Context())

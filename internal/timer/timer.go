@@ -42,11 +42,11 @@ func timerKey(stream store.Stream, key string) string {
 
 // alarmKey rounds up, so that no alarm rings early.
 func alarmKey(partition int, at time.Time, id core.ID) string {
-	return ledger.Place(alarmPrefix, partition, uint64(max(at.Add(time.Microsecond-1).UnixMicro(), 0))) + string(id[:])
+	return core.Place(alarmPrefix, partition, uint64(max(at.Add(time.Microsecond-1).UnixMicro(), 0))) + string(id[:])
 }
 
 func ringsAt(key string) time.Time {
-	return time.UnixMicro(int64(ledger.NumberIn(alarmPrefix, key))).UTC()
+	return time.UnixMicro(int64(core.NumberIn(alarmPrefix, key))).UTC()
 }
 
 // Set returns the records that schedule t, in place of any timer under its key.
@@ -76,7 +76,7 @@ type Pending struct {
 // time, it returns the first to ring.
 func Soonest(ctx context.Context, r store.Reader, partition int, by time.Time, limit int) ([]Pending, error) {
 	var pending []Pending
-	for record, err := range ledger.Scan(ctx, r, store.Range{Prefix: ledger.Within(alarmPrefix, partition), Limit: min(limit, 1000)}) {
+	for record, err := range ledger.Scan(ctx, r, store.Range{Prefix: core.Within(alarmPrefix, partition), Limit: min(limit, 1000)}) {
 		if err != nil {
 			return nil, err
 		}

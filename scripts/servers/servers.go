@@ -61,7 +61,7 @@ func (s *Server) Restart() error {
 
 	err := os.WriteFile(filepath.Join(s.Dir, "pid"), fmt.Appendln(nil, s.group), 0o644)
 	if err == nil {
-		err = s.awaitURL()
+		s.URL, err = s.Await("url", func(url string) bool { return url != "" })
 	}
 	if err != nil {
 		s.Kill()
@@ -71,18 +71,18 @@ func (s *Server) Restart() error {
 	return nil
 }
 
-func (s *Server) awaitURL() error {
+// Await waits until a file in the server's folder has a text that is wanted, and returns it.
+func (s *Server) Await(name string, wanted func(text string) bool) (string, error) {
 	limit := time.After(startLimit)
 	for {
-		if url := s.File("url"); url != "" {
-			s.URL = url
-			return nil
+		if text := s.File(name); wanted(text) {
+			return text, nil
 		}
 		select {
 		case <-s.exited:
-			return errors.New("it exited")
+			return "", errors.New("it exited")
 		case <-limit:
-			return fmt.Errorf("it did not serve within %v", startLimit)
+			return "", fmt.Errorf("its file %q was not as wanted within %v", name, startLimit)
 		case <-time.After(20 * time.Millisecond):
 		}
 	}
