@@ -19,13 +19,15 @@ type block [8]uint64
 const (
 	marksPerBlock = 32
 	firstBlocks   = 1 << 12
+	// Each layer slows a look, so they grow fourfold while small, and only twofold from 4 MiB.
+	largeBlocks = 1 << 16
 	// Growth stops at 16 MiB a layer; the filter then fills up, and more lookups reach the store.
 	mostBlocks = 1 << 18
 )
 
 func newFilter(expected uint64) *filter {
 	f := &filter{}
-	f.grow(int(min(max((expected+expected/2)/marksPerBlock, firstBlocks), mostBlocks)))
+	f.grow(int(min(max((expected+expected/4)/marksPerBlock, firstBlocks), mostBlocks)))
 	return f
 }
 
@@ -48,7 +50,7 @@ func (f *filter) add(mark digest.Mark) bool {
 // insert is add without the look.
 func (f *filter) insert(marks ...digest.Mark) {
 	if last := len(f.layers[len(f.layers)-1]); f.room <= 0 && last < mostBlocks {
-		f.grow(min(4*last, mostBlocks))
+		f.grow(min(4*last, max(2*last, largeBlocks), mostBlocks))
 	}
 	f.room -= len(marks)
 	layer := f.layers[len(f.layers)-1]

@@ -16,9 +16,10 @@ func engineOptions(fs *failsafe, compactions *scheduler) *pebble.Options {
 		Logger:             engineLogger{fs},
 		FormatMajorVersion: pebble.FormatValueSeparation,
 
-		CacheSize:                   160 << 20, // the memtables come out of it
+		// The memtables come out of it. What is left costs up to three times its size, in glibc's arenas.
+		CacheSize:                   104 << 20,
 		MemTableSize:                32 << 20,
-		MemTableStopWritesThreshold: 4,
+		MemTableStopWritesThreshold: 3,
 		L0CompactionThreshold:       4,
 		// Out of reach, because a writer stalled here would wait for good once the disk had failed.
 		L0StopWritesThreshold: 1000,
