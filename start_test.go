@@ -182,7 +182,7 @@ func TestRequestsAreKnownAfterADoubtfulCommitAndACrash(t *testing.T) {
 	l.addInTurn(t, node, 0, sent, true)
 }
 
-// G2: digests that are made in overlapping commits are whole, and a restored store knows every request id by them.
+// G2: digests are whole though commits overlap, and a restored store knows every request id by them.
 func TestRequestsAreKnownAfterOverlappingCommitsAndARestore(t *testing.T) {
 	t.Parallel()
 	const partitions, counters = 3, 512
@@ -196,28 +196,34 @@ func TestRequestsAreKnownAfterOverlappingCommitsAndARestore(t *testing.T) {
 	}
 	must(t, node.CatchUp(t.Context()))
 	must(t, node.Stop(t.Context()))
-	copyByBackup(t, original.location, restored.location, partitions)
+	heads := copyByBackup(t, original.location, restored.location, partitions)
 
 	node = open(t, l.app, baton.Config{Store: restored.url})
 	l.awaitFilters(t, node, restored)
-	if read := restored.entriesRead.Load(); read >= partitions*digest.Span {
-		t.Errorf("the start read %d entries, so it lacked a digest", read)
+	undigested := 0
+	for _, head := range heads {
+		undigested += int(head % digest.Span)
 	}
+	same(t, "entries read by the start", int(restored.entriesRead.Load()), undigested)
 	l.addAmong(t, node, counters, 0, sent, true)
 }
 
-func copyByBackup(t *testing.T, from, to string, partitions int) {
+func copyByBackup(t *testing.T, from, to string, partitions int) (heads []uint64) {
 	var file bytes.Buffer
 	use := func(location string, f func(store.Store) error) {
 		s, err := store.Open(t.Context(), location, store.Options{Partitions: partitions})
 		must(t, err)
 		must(t, errors.Join(f(s), s.Close()))
 	}
-	use(from, func(s store.Store) error { return backup.Write(t.Context(), s, &file) })
+	use(from, func(s store.Store) (err error) {
+		heads, err = s.Heads(t.Context())
+		return errors.Join(err, backup.Write(t.Context(), s, &file))
+	})
 	quietly := func(_, _ uint64) {}
 	checked, err := backup.Check(t.Context(), bytes.NewReader(file.Bytes()), quietly)
 	must(t, err)
 	use(to, func(s store.Store) error { return checked.Restore(t.Context(), s, &file, quietly) })
+	return heads
 }
 
 // G2: a request id that comes before the filter is full is still known after it.

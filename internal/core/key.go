@@ -15,4 +15,3 @@ func Within(prefix string, partition int) string {
 
 // NumberIn is the number in a key that begins as Place made it.
 func NumberIn(prefix, key string) uint64 { return binary.BigEndian.Uint64([]byte(key[len(prefix)+2:])) }
-

@@ -38,6 +38,11 @@ func (f *filter) grow(blocks int) {
 	f.room = blocks * marksPerBlock
 }
 
+// join takes over another filter's marks, and its room.
+func (f *filter) join(other *filter) {
+	f.layers, f.room = append(f.layers, other.layers...), other.room
+}
+
 // add records a mark, and reports whether it may have been there already.
 func (f *filter) add(mark digest.Mark) bool {
 	seen := f.mayHave(mark)

@@ -46,12 +46,13 @@ func (k *Kernel) Open(lease store.Lease) *Partition {
 		kernel: k, lease: lease, work: core.NewGate(math.MaxInt32),
 		lanes:    cache.New[store.Stream, *lane](k.CacheBytes / k.Store.Partitions()),
 		heaviest: k.CacheBytes / k.Store.Partitions() / 4,
+		seen:     newRegister(lease.Head),
 		digests:  digest.Maker{Partition: lease.Partition},
 	}
 	p.head.Store(lease.Head)
 	p.observers.Store(new([]func(*store.Batch)))
 	p.ctx, p.end = context.WithCancelCause(context.Background())
-	p.openRegister()
+	go p.fillRegister()
 	return p
 }
 

@@ -18,37 +18,27 @@ type register struct {
 	tried chan struct{} // closed once the first attempt to fill it has ended
 	turn  chan struct{}
 
-	mu     sync.Mutex
-	filter *filter       // nil until it is complete
-	early  []digest.Mark // noted before that
+	mu       sync.Mutex
+	filter   *filter
+	complete bool
 }
 
-// openRegister begins to load the marks of the log that the tenure found.
-func (p *Partition) openRegister() {
-	p.seen = &register{tried: make(chan struct{}), turn: make(chan struct{}, 1)}
-	if p.lease.Head == 0 {
-		p.fillRegister() // it reads nothing, and so is complete before the first command
-	} else {
-		go p.fillRegister()
-	}
+func newRegister(entries uint64) *register {
+	return &register{tried: make(chan struct{}), turn: make(chan struct{}, 1), filter: newFilter(0), complete: entries == 0}
 }
 
 // note adds a mark, and reports whether the log may already hold what it stands for.
 func (r *register) note(mark digest.Mark) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.filter == nil {
-		r.early = append(r.early, mark)
-		return true
-	}
-	return r.filter.add(mark)
+	return r.filter.add(mark) || !r.complete
 }
 
 // mayHold is note without the adding.
 func (r *register) mayHold(mark digest.Mark) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.filter == nil || r.filter.mayHave(mark)
+	return !r.complete || r.filter.mayHave(mark)
 }
 
 // takeTurn lets one lane at a time ask the store while the register is being filled. Hundreds at
@@ -66,8 +56,15 @@ func (r *register) takeTurn() bool {
 
 func (r *register) endTurn() { <-r.turn }
 
+// fillRegister loads the marks of the log that the tenure found. They get a filter of their own, so
+// that the filling never waits for a lane.
 func (p *Partition) fillRegister() {
-	r, found := p.seen, newFilter(2*p.lease.Head)
+	r := p.seen
+	if r.complete {
+		close(r.tried)
+		return
+	}
+	found := newFilter(2 * p.lease.Head)
 	log := digest.Reader{
 		Store: p.kernel.Store, Partition: p.Number(), Head: p.lease.Head, Timeout: storeTimeout,
 		Yield: func(marks []digest.Mark) { found.insert(marks...) },
@@ -84,6 +81,6 @@ func (p *Partition) fillRegister() {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	found.insert(r.early...)
-	r.filter, r.early = found, nil
+	r.filter.join(found)
+	r.complete = true
 }
